@@ -1,0 +1,73 @@
+// What a solver sees of the other workers. A worker is a rank, or a thread of a rank; it owns one
+// box of the mesh. Every worker makes the same calls in the same order, even with an empty box.
+#pragma once
+
+#include "comm/partition.h"
+#include "kernels/kernels.h"
+
+typedef struct hs_comm hs_comm;
+
+int hs_comm_worker(const hs_comm *comm);
+int hs_comm_workers(const hs_comm *comm);
+const hs_partition *hs_comm_partition(const hs_comm *comm);
+const int *hs_comm_position(const hs_comm *comm); // in the partition's grid
+
+// The table to compute with: the driver's own, or one that spreads each call over threads.
+const hs_kernels *hs_comm_kernels(const hs_comm *comm);
+
+// Zeroed field memory, first touched as the run's options say. Not collective. Dies without memory.
+void *hs_comm_allocate(hs_comm *comm, size_t bytes);
+void hs_comm_release(hs_comm *comm, void *memory, size_t bytes);
+
+// Lets transfers under way move on, between two kernels.
+void hs_comm_progress(hs_comm *comm);
+
+// ---- Halos
+
+// Gives each worker the cells within `depth` of its box in `to`, from whoever owns them in `from`,
+// however far off. With the same partition and tile on both sides this is a halo exchange, and a
+// worker's own cells stay where they are; with two, it also gathers or scatters a coarse level.
+// Cells beyond a wall are left alone.
+typedef struct {
+    const hs_partition *from, *to;
+    const hs_tile *from_tile, *to_tile; // this worker's; they outlive the halo
+    int depth;
+    bool corners;
+    int fields;        // travelling together; at most HS_MAX_HALO_FIELDS
+    size_t cell_bytes; // 4 or 8
+} hs_halo_shape;
+
+enum { HS_MAX_HALO_FIELDS = 4 };
+
+typedef struct hs_halo hs_halo;
+
+hs_halo *hs_halo_create(hs_comm *comm, const hs_halo_shape *shape);
+void hs_halo_destroy(hs_halo *halo); // NULL is fine
+
+// `from` may change once begin returns, and `to` is written only within end. Different halos and a
+// reduction may be under way at once. For a lone worker both only call pack and unpack, if that,
+// so they can be recorded.
+void hs_halo_begin(hs_halo *halo, void *const from[]);
+void hs_halo_end(hs_halo *halo, void *const to[]);
+
+// ---- Reductions, of at most HS_MAX_SUMS host values, in place. All workers get the same bits.
+
+typedef enum { HS_SUM, HS_MAX } hs_reduction;
+
+void hs_reduce(hs_comm *comm, hs_reduction reduction, double *values, int count);
+
+// A sum that proceeds behind other work; one at a time.
+void hs_reduce_begin(hs_comm *comm, double *values, int count);
+void hs_reduce_end(hs_comm *comm);
+
+// ---- The whole field, for the long-range exchange
+
+typedef struct hs_whole hs_whole;
+
+hs_whole *hs_whole_create(hs_comm *comm, const hs_tile *tile);
+void hs_whole_destroy(hs_whole *whole); // NULL is fine
+
+// Returns the dense mesh, x fastest, where kernels can read it until hs_whole_end. The time from
+// begin to end counts as exchange.
+const double *hs_whole_begin(hs_whole *whole, const double *field);
+void hs_whole_end(hs_whole *whole);

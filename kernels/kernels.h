@@ -1,0 +1,184 @@
+// The operations that solvers are written in. cpu/ and cuda/ each fill the table.
+//
+// An operation works on any box of a tile, even an empty one, and writes no cell outside it.
+// Operations run in the order of the calls but may return before they finish. Fields, sums and the
+// CG state lie in memory from `allocate`, which the host must not touch itself.
+//
+// Ghost cells beyond a wall hold zero in every vector, and HS_WALL in c.
+#pragma once
+
+#include "base/error.h"
+#include "kernels/arithmetic.h"
+#include "kernels/cg_state.h"
+#include "kernels/tile.h"
+
+#include <stddef.h>
+
+enum { HS_MAX_SUMS = 8, HS_MAX_STEPS = 16 };
+
+// Where an operation works. It adds its dot products to `sums`, in an order that does not change
+// from run to run; with NULL it drops them.
+typedef struct {
+    const hs_tile *tile;
+    hs_box box;
+    double *sums;
+} hs_region;
+
+// The matrix in its compact form: (Ax)_P = x_P + Σ face (x_P - x_Q) over the neighbours Q, where a
+// face along axis d is scale[d] max(c_P + c_Q, 0). Its diagonal is D = 1 + Σ face.
+typedef struct {
+    const double *c;
+    double scale[3];
+} hs_operator;
+
+// The matrix with its faces stored, for many steps a pass and for coarse levels:
+// (Ax)_P = mass_P x_P + Σ face (x_P - x_Q). Beyond the walls faces are 0 and the mass is 1.
+typedef struct {
+    bool single;   // floats, which only preconditioners use; otherwise doubles
+    void *face[3]; // face[d] at P joins P to its lower neighbour along axis d
+    float *mass;   // NULL in double precision, where it is 1
+} hs_stencil;
+
+// M is I, D, or D with the faces inside runs of HS_RUN cells along y. Runs start at the tile's
+// lowest row, and a box must not cut one.
+typedef enum { HS_NO_PRECONDITIONER, HS_JAC_DIAG, HS_JAC_BLOCK } hs_preconditioner;
+
+// One iteration of CG in one pass. With the coefficients in `state`, and unless it has stopped:
+//   update: p_new = (p - beta_old p_old - alpha M⁻¹Ap) + beta p;  u += alpha_old p_old + alpha p
+//   dots:   the HS_CG_SUMS sums, for the direction p_new and z = p_new - beta p
+// `update` reads one layer of p around the box and `dots` one of p_new. When both are asked for,
+// that layer of p_new is already up to date, and a backend may instead compute it again: p is then
+// valid two layers out and p_old one.
+typedef struct {
+    bool update, dots;
+    bool diagonal; // M = D, not I
+    const hs_cg_state *state;
+    const double *p_old, *p;
+    double *p_new; // is p_old where the table says `cg_in_place`
+    double *u;     // NULL leaves u alone
+} hs_cg_sweep;
+
+// The vector updates of pipelined CG, where z = M⁻¹r and t = M⁻¹s may be r and s themselves:
+//   u += alpha p;  p = (z - alpha t) + beta p;  r -= alpha s;  s = (az - alpha at) + beta s
+// Adds the HS_CG_SUMS sums of the new vectors as if M were I: r·r, p·s, r·s, s·s, r·r.
+typedef struct {
+    double alpha, beta;
+    const double *z, *t, *az, *at;
+    double *u, *p, *r, *s;
+} hs_pipe_update;
+
+// Several steps on A x = b in one pass, in the stencil's precision:
+//   x = from (0 if NULL) + the value in coarse_x of the coarse cell that holds it, if given
+//   x = x + momentum[k] (x - x_old) + weight[k] M⁻¹(b - A x)    for k = 0 .. steps - 1
+// The first x_old is from_old; if that is NULL, momentum[0] is 0. The last x goes to `to` and the
+// one before to `to_old`, if given; neither is an input. Adds b·x to sums[0]. If coarse_b is given,
+// each coarse cell of hs_box_coarsen(box) receives the sum of b - A x over its fine cells.
+// Inputs are valid hs_relax_reach layers around the box, corners included, the stencil one more,
+// and coarse_x above all of those cells that lie in the mesh. Transfers come in single precision
+// only, and one at a time.
+typedef struct {
+    int steps;     // 1 to the table's `max_steps`; at most HS_MAX_SMOOTHING with a transfer
+    bool diagonal; // M = D, not I
+    double momentum[HS_MAX_STEPS], weight[HS_MAX_STEPS];
+    const void *b, *from, *from_old;
+    void *to, *to_old;
+    const hs_tile *coarse;
+    int shift[3]; // 1 where the coarse mesh is halved, else 0
+    const float *coarse_x;
+    float *coarse_b;
+} hs_relaxation;
+
+enum { HS_MAX_SMOOTHING = 4 };
+
+// A step from zero needs no neighbours. A restriction needs one more layer for the residual, and
+// one for coarse cells that overhang the box.
+HS_INLINE int hs_relax_reach(int steps, bool from_zero, bool restricts) {
+    return steps - (from_zero ? 1 : 0) + (restricts ? 2 : 0);
+}
+
+typedef struct hs_recording hs_recording;
+
+typedef struct {
+    const char *name; // the instruction set, or "cuda"
+    bool on_device;   // fields are out of the host's reach
+    bool cg_in_place;
+    int best_steps[2], max_steps[2]; // of one relaxation, in 2D and in 3D
+
+    // Memory, released with the size that it was asked for. Both return NULL when there is none.
+    void *(*allocate)(size_t bytes, bool huge_pages); // untouched; `clear` it before use
+    void (*release)(void *memory, size_t bytes);
+    void *(*allocate_staging)(size_t bytes); // for the host, and for pack and unpack
+    void (*release_staging)(void *memory);
+    void (*clear)(void *memory, size_t bytes);
+    void (*upload)(void *memory, const void *host, size_t bytes);   // `host` is free on return
+    void (*download)(void *host, const void *memory, size_t bytes); // waits
+
+    // Order.
+    void (*enter)(void); // each thread calls this before its first operation
+    void (*wait)(void);  // until every operation has finished
+    bool (*busy)(void);  // whether `wait` would wait
+
+    // Operations between record and finish do not run, but can be replayed as one launch. They
+    // include none that waits, and no upload. NULL where a launch costs nothing.
+    void (*record)(void);
+    hs_recording *(*finish)(void);
+    void (*replay)(hs_recording *recording);
+    void (*discard)(hs_recording *recording);
+
+    // The box, x fastest, to and from a dense buffer in staging or field memory. A cell has 4 or 8
+    // bytes. The box may lie in the halo, as it may for fill and assemble.
+    void (*pack)(const hs_region *at, size_t cell_bytes, const void *field, void *buffer);
+    void (*unpack)(const hs_region *at, size_t cell_bytes, const void *buffer, void *field);
+
+    // y = a x + b y. With b = 0, y is not read.
+    void (*combine)(const hs_region *at, double a, const double *x, double b, double *y);
+    // Sums x·y, or x alone if y is NULL, with an error that does not grow with the cell count.
+    void (*dot)(const hs_region *at, const double *x, const double *y);
+    // u += alpha p;  r -= alpha w. Sums r·r.
+    void (*descend)(const hs_region *at, double alpha, const double *p, const double *w, double *u,
+                    double *r);
+    void (*pipe_update)(const hs_region *at, const hs_pipe_update *update);
+    // u = (1 - fraction) u + fraction whole[partner], where `whole` is the dense mesh, x fastest.
+    void (*mix)(const hs_region *at, double fraction, hs_pairing pairing, const double *whole,
+                double *u);
+
+    // These read one layer around the box of the vector that A acts on, without corners.
+    // y = A x, unless y is NULL. Sums x·Ax.
+    void (*apply)(const hs_region *at, const hs_operator *A, const double *x, double *y);
+    // r = b - A u, unless r is NULL. Sums r·r and Du·Du.
+    void (*residual)(const hs_region *at, const hs_operator *A, const double *b, const double *u,
+                     double *r);
+    void (*cg_sweep)(const hs_region *at, const hs_operator *A, const hs_cg_sweep *sweep);
+    void (*cg_advance)(hs_cg_state *state); // hs_cg_advance, where the state lives
+    // z = M⁻¹r, for M other than I. Sums r·z.
+    void (*precondition)(const hs_region *at, const hs_operator *A, hs_preconditioner M,
+                         const double *r, double *z);
+    // x_old = x + momentum (x - x_old) + weight M⁻¹(b - A x), for jac_block.
+    void (*relax_runs)(const hs_region *at, const hs_operator *A, double momentum, double weight,
+                       const double *b, const double *x, double *x_old);
+
+    // CG around a single-precision preconditioner.
+    // p = a z + b p. With b = 0, p is not read.
+    void (*widen)(const hs_region *at, double a, const float *z, double b, double *p);
+    // u += alpha p;  r -= alpha A p;  narrow = scale r. Sums r·r.
+    void (*descend_narrow)(const hs_region *at, const hs_operator *A, double alpha, const double *p,
+                           double *u, double *r, double scale, float *narrow);
+
+    // Stored stencils.
+    void (*fill)(const hs_region *at, float value, float *x);
+    // Writes the faces of A. Reads one layer of c below the box.
+    void (*assemble)(const hs_region *at, const hs_operator *A, const hs_stencil *stencil);
+    // `at` is on the coarse tile; single precision. A coarse mass is the sum of the fine ones in
+    // the mesh. A coarse face is the sum of the fine faces that it covers, halved along a halved
+    // axis.
+    void (*coarsen)(const hs_region *at, const hs_tile *fine_tile, const hs_stencil *fine,
+                    const int shift[3], const hs_stencil *coarse);
+    void (*relax)(const hs_region *at, const hs_stencil *A, const hs_relaxation *relaxation);
+} hs_kernels;
+
+// The CPU table for an instruction set ("baseline", "avx2", "avx512"), or for the best one that
+// this CPU has if `isa` is NULL. Returns NULL, with the reason, if there is none.
+const hs_kernels *hs_cpu_kernels(const char *isa, hs_error *error);
+
+// Tells the CPU kernels how much cache one core has to itself, from which they size their blocks.
+void hs_cpu_set_cache(size_t bytes);

@@ -1,0 +1,20 @@
+#include "kernels/tile.h"
+
+// Rows a large power of two apart would compete for the same cache sets.
+static int64_t off_power_of_two(int64_t stride) {
+    return stride % 256 == 0 ? stride + HS_ROW_ALIGN : stride;
+}
+
+hs_tile hs_tile_make(int dims, const int64_t mesh[3], hs_box box, int halo) {
+    hs_tile tile = {.dims = dims, .halo = halo, .mesh = {mesh[0], mesh[1], mesh[2]}, .box = box};
+    const hs_box all = hs_box_grow(box, dims, halo);
+    const int64_t margin = hs_round_up(halo, HS_ROW_ALIGN) + HS_ROW_ALIGN;
+
+    tile.stride[0] = 1;
+    tile.stride[1] = off_power_of_two(hs_round_up(hs_box_extent(all, 0), HS_ROW_ALIGN));
+    tile.stride[2] = off_power_of_two(tile.stride[1] * hs_box_extent(all, 1));
+    tile.origin = margin + (box.lo[1] - all.lo[1]) * tile.stride[1] +
+                  (box.lo[2] - all.lo[2]) * tile.stride[2];
+    tile.size = tile.stride[2] * hs_box_extent(all, 2) + 2 * margin;
+    return tile;
+}

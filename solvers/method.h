@@ -1,0 +1,38 @@
+// How each step's system is solved, and when to stop.
+#pragma once
+
+#include "kernels/kernels.h"
+
+typedef enum {
+    HS_CG,
+    HS_CG_CLASSIC,
+    HS_PIPECG,
+    HS_JACOBI,
+    HS_CHEBYSHEV,
+    HS_PPCG,
+    HS_MGCG,
+    HS_SOLVER_COUNT
+} hs_solver_id;
+
+typedef enum { HS_RELATIVE, HS_ABSOLUTE } hs_criterion;
+
+enum { HS_MAX_HALO_DEPTH = 64, HS_MAX_INNER_STEPS = 10000 };
+
+typedef struct {
+    hs_solver_id solver;
+    hs_preconditioner preconditioner;
+    hs_criterion criterion;
+    double eps;               // an absolute one is for the deck before mirroring
+    int64_t max_iters;        // 0: a cap that no converging solve meets
+    int64_t fixed_iterations; // above 0: exactly so many a step, converged or not
+    int inner_steps;          // of ppcg; 0: chosen from the spectrum
+    int halo_depth;           // steps an exchange of jacobi, chebyshev and ppcg; 0: chosen
+} hs_method;
+
+// Names as users type them, indexed by the enums and ended by NULL.
+extern const char *const hs_solver_names[];
+extern const char *const hs_preconditioner_names[];
+extern const char *const hs_criterion_names[];
+
+// Refuses a solver and a preconditioner that make no sense together.
+bool hs_method_check(const hs_method *method, hs_error *error);
