@@ -1,0 +1,106 @@
+"""The statistics, on data with known answers: published tables, SciPy and seeded simulation."""
+
+import math
+import random
+from itertools import combinations
+
+import pytest
+from scipy.stats import false_discovery_control, mannwhitneyu
+
+from heatscale import statistics as st
+
+
+@pytest.mark.parametrize(
+    ("n", "ranks"),
+    [(1, None), (5, None), (6, (1, 6)), (9, (2, 8)), (20, (6, 15)), (100, (40, 61))],
+)
+def test_the_median_interval_takes_the_tabulated_ranks(n, ranks):
+    assert st.median_estimate(range(n, 0, -1)) == st.Estimate((n + 1) / 2, ranks)
+
+
+def test_the_least_repeats_are_the_least_that_give_an_interval():
+    assert st.median_estimate([2.0] * (st.MIN_REPEATS - 1)).relative_width == math.inf
+    assert st.median_estimate([1, 2, 2, 2, 2, 4][: st.MIN_REPEATS]).relative_width == 1.5
+
+
+def test_thousands_of_repeats_do_not_overflow():
+    low, high = st.median_estimate(range(1, 5001)).interval
+    assert (low, high) == (2431, 2570)  # n/2 -+ 1.96 sqrt(n)/2
+
+
+@pytest.mark.parametrize("n", [6, 11, 30])
+def test_intervals_cover_the_truth_on_skewed_data(n):
+    rng = random.Random(n)
+    medians = ratios = 0
+    for _ in range(1000):
+        a, b = ([scale * rng.expovariate(1) for _ in range(n)] for scale in (3, 1))
+        low, high = st.median_estimate(b).interval
+        medians += low <= math.log(2) <= high
+        low, high = st.ratio_estimate(a, b).interval
+        ratios += low <= 3 <= high
+    assert 935 <= medians <= 995
+    assert 935 <= ratios <= 975
+
+
+@pytest.mark.parametrize(("m", "n"), [(3, 3), (4, 9), (12, 7), (50, 50), (80, 60)])
+def test_the_rank_sum_test_agrees_with_scipy(m, n):
+    rng = random.Random(m)
+    a, b = [rng.gauss(0.5, 1) for _ in range(m)], [rng.gauss(0, 1) for _ in range(n)]
+    method = "exact" if m * n <= st.EXACT_PAIRS else "asymptotic"
+    assert st.rank_sum_p(a, b) == pytest.approx(mannwhitneyu(a, b, method=method).pvalue)
+
+
+def test_equal_times_are_no_evidence():
+    assert st.rank_sum_p([1.0] * 20, [1.0] * 20) == 1
+
+
+def test_the_ratio_interval_takes_the_tabulated_rank():
+    a, b = [11, 13, 17, 19, 23, 29], [2, 3, 5, 7, 8, 9]
+    ratios = sorted(x / y for x in a for y in b)
+    assert st.ratio_estimate(a, b) == st.Estimate(3, (ratios[5], ratios[-6]))  # Critical U: 5.
+
+
+@pytest.mark.parametrize(("m", "n"), [(3, 3), (3, 4), (1, 100)])
+def test_too_few_runs_give_a_ratio_no_interval(m, n):
+    assert st.ratio_estimate([4.0] * m, [2.0] * n) == st.Estimate(2)
+
+
+def test_discoveries_agree_with_scipy():
+    rng = random.Random(1)
+    p_values = [rng.random() ** 4 for _ in range(40)]
+    threshold = st.discovery_threshold(p_values)
+    expected = false_discovery_control(p_values) <= st.ALPHA
+    assert [p <= threshold for p in p_values] == list(expected)
+    assert 0 < sum(expected) < sum(p <= st.ALPHA for p in p_values)
+
+
+def test_equal_series_rarely_yield_any_discovery():
+    rng = random.Random(2)
+    alarms = 0
+    for _ in range(400):
+        groups = [[[rng.expovariate(1) for _ in range(10)] for _ in range(4)] for _ in range(4)]
+        p_values = [st.rank_sum_p(a, b) for group in groups for a, b in combinations(group, 2)]
+        alarms += st.discovery_threshold(p_values) >= 0
+    assert alarms <= 400 * st.ALPHA  # Uncorrected, about half of these sweeps name a winner.
+
+
+def test_more_comparisons_need_more_repeats():
+    assert [st.repeats_needed(m) for m in (1, 6, 7, 23, 24)] == [4, 5, 6, 6, 7]
+
+
+def test_karp_flatt_and_the_fit_recover_amdahls_law():
+    workers = [1, 2, 4, 8, 64]
+    times = [20 * (0.1 + 0.9 / p) for p in workers]
+    assert st.karp_flatt(times[0] / times[3], 8) == pytest.approx(0.1)
+    fit = st.amdahl_fit(workers, times)
+    assert (fit.serial_fraction, fit.time(1), fit.misfit) == pytest.approx((0.1, 20, 0), abs=1e-9)
+
+
+def test_no_fit_to_few_points_or_to_speed_up_above_linear():
+    assert st.amdahl_fit([1, 2, 4], [4, 2.5, 2]) is None
+    assert st.amdahl_fit([1, 2, 4, 8], [8, 3, 1, 0.4]) is None
+
+
+def test_performance_portability():
+    assert st.performance_portability([1, 0.5]) == pytest.approx(2 / 3)
+    assert st.performance_portability([1, 0]) == 0
