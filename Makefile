@@ -1,0 +1,86 @@
+# heatscale. `make help` lists the targets, and mk/settings.mk what a site may set in config.mk.
+
+MAKEFLAGS += --no-builtin-rules
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all help info clean simgrid bench FORCE
+
+-include config.mk
+include mk/settings.mk
+
+# ---- What goes into each driver
+
+sources = $(sort $(wildcard $(1)))
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(call sources,$(1))))
+
+SIMD := $(foreach isa,$(ISAS), \
+    $(patsubst %.c,$(BUILD)/obj/%.$(isa).o,$(call sources,kernels/cpu/simd/*.c)) \
+    $(patsubst %.c,$(BUILD)/obj/%.single.$(isa).o,$(call sources,kernels/cpu/simd/relax.c)))
+
+# Compiled once, so that every driver runs the same object code.
+CORE := $(SIMD) $(BUILD)/obj/generated.o $(filter-out $(call objects,drivers/main_*.c), \
+    $(call objects,$(addsuffix /*.c,base kernels kernels/cpu solvers comm io drivers)))
+
+MPI := $(call objects,comm/mpi/*.c io/mpi/*.c)
+NO_MPI := $(call objects,comm/no_mpi/*.c io/no_mpi/*.c)
+OMP := $(call objects,comm/omp/*.c)
+NO_OMP := $(call objects,comm/no_omp/*.c)
+CUDA := $(call objects,kernels/cuda/*.cu kernels/cuda/*.c)
+
+$(BUILD)/lib/mpi.a: $(CORE) $(MPI) $(NO_OMP)
+$(BUILD)/lib/omp.a: $(CORE) $(NO_MPI) $(OMP)
+$(BUILD)/lib/hybrid.a: $(CORE) $(MPI) $(OMP)
+$(BUILD)/lib/cuda.a: $(CORE) $(MPI) $(NO_OMP) $(CUDA)
+
+# $(call link,MODEL) links the target from its objects and archives.
+LINKER_mpi = $(MPICC)
+LINKER_omp = $(CC) $(OPENMP_FLAGS)
+LINKER_hybrid = $(MPICC) $(OPENMP_FLAGS)
+LINKER_cuda = $(MPICC)
+LIBS_cuda = $(CUDA_LIBS)
+link = $(call step,link) $(LINKER_$(1)) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) \
+    $(LIBS) $(LIBS_$(1))
+
+MODELS := mpi omp hybrid $(if $(HAVE_NVCC),cuda)
+DRIVERS := $(MODELS:%=$(BUILD)/heatscale-%)
+
+all: $(DRIVERS) $(BUILD)/heatscale ## build the drivers and the heatscale command; installs nothing
+ifndef HAVE_NVCC
+	@echo "heatscale-cuda was not built, because there is no nvcc. The other drivers are ready."
+endif
+
+$(addprefix $(BUILD)/heatscale-,mpi omp hybrid cuda): \
+$(BUILD)/heatscale-%: $(BUILD)/obj/drivers/main_%.o $(BUILD)/lib/%.a
+	$(call link,$*)
+
+# $(call launcher,DRIVERS,CONFIGS,PACKAGE,PYTHON) prints the heatscale command.
+launcher = sed -e 's|@drivers@|$(1)|' -e 's|@configs@|$(2)|' -e 's|@package@|$(3)|' \
+    -e 's|@python@|$(4)|' mk/heatscale.in
+
+$(BUILD)/heatscale: FORCE
+	$(call update,$(call launcher,$(abspath $(BUILD)),$(CURDIR)/configs,$(CURDIR)/scripts,$(PYTHON)))
+	@chmod +x $@
+
+# smpicc redefines malloc and the clocks, so everything is compiled afresh.
+simgrid: ## build heatscale-smpi, the MPI driver for SimGrid's simulated clusters
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/simgrid CC=$(SMPICC) MPICC=$(SMPICC) \
+	    CPPFLAGS="$(CPPFLAGS) -DHS_SMPI" $(BUILD)/simgrid/heatscale-mpi
+	@cp -p $(BUILD)/simgrid/heatscale-mpi $(BUILD)/heatscale-smpi
+
+bench: all ## time every solver on this machine
+	$(BUILD)/heatscale bench $(BENCH_FLAGS)
+
+clean: ## remove the build folder
+	rm -rf $(BUILD)
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.* ## \(.*\)/\1|\2/p' $(MAKEFILE_LIST) | \
+	    awk -F '|' '{ printf "  make %-16s%s\n", $$1, $$2 }'
+
+info: ## show the compilers, flags and libraries in use
+	@$(foreach name,VERSION COMMIT MODELS $(SETTINGS) PYTHON PREFIX, \
+	    printf '%-16s%s\n' $(name) $(call quote,$(strip $($(name))));)
+
+include mk/compile.mk
+include mk/test.mk

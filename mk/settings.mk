@@ -1,0 +1,87 @@
+# Each `?=` setting may be given in config.mk, in the environment or on make's command line.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+PYTHON ?= $(if $(wildcard .venv/bin/python),$(CURDIR)/.venv/bin/python,python3)
+
+VERSION := $(or $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml 2>/dev/null),0.1.0)
+COMMIT := $(or $(if $(wildcard .git),$(shell git describe --always --dirty --exclude '*')),unknown)
+
+# ---- Compilers. CC and MPICC must be the same compiler underneath.
+
+MPICC ?= mpicc
+SMPICC ?= smpicc
+CFLAGS ?= -O2 -g
+SIMD_FLAGS ?=
+OPENMP_FLAGS ?= -fopenmp
+
+# DEBUG=1 defines HS_DEBUG. SANITIZE is what follows -fsanitize=. WERROR=1 makes warnings errors.
+DEBUG ?=
+SANITIZE ?=
+WERROR ?=
+
+ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(if $(DEBUG)$(SANITIZE),-DHS_DEBUG) $(CPPFLAGS)
+ALL_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+    $(if $(WERROR),-Werror) $(CFLAGS) \
+    $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+
+# The vector kernels are built for each instruction set, and a run picks one.
+TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
+ISAS ?= baseline $(if $(filter x86_64-%,$(TARGET)),avx2 avx512)
+ISA_FLAGS_avx2 = -mavx2 -mfma
+ISA_FLAGS_avx512 = -mavx512f -mavx512vl -mavx512dq -mfma
+ALL_SIMD_FLAGS = -O3 -ffp-contract=fast $(SIMD_FLAGS)
+
+# ---- Libraries, from pkg-config where it knows them and else from the compiler's own paths
+
+package_cflags = $(patsubst -I%,-isystem%,$(shell pkg-config --cflags $(1) 2>/dev/null))
+package_libs = $(shell pkg-config --libs $(1) 2>/dev/null || echo -l$(1))
+
+# $(call library,NAME,PACKAGE) gives NAME_CFLAGS and NAME_LIBS their defaults.
+define library
+ifeq ($$(origin $(1)_LIBS),undefined)
+$(1)_LIBS := $$(call package_libs,$(2))
+endif
+ifeq ($$(origin $(1)_CFLAGS),undefined)
+$(1)_CFLAGS := $$(call package_cflags,$(2))
+endif
+endef
+
+# Either build of HDF5 serves. The serial one keeps MPI out of heatscale-omp.
+HDF5_PACKAGE ?= $(shell pkg-config --exists hdf5-serial 2>/dev/null && echo hdf5-serial || echo hdf5)
+
+$(eval $(call library,HDF5,$(HDF5_PACKAGE)))
+$(eval $(call library,HWLOC,hwloc))
+$(eval $(call library,JANSSON,jansson))
+$(eval $(call library,CMOCKA,cmocka))
+
+LIBRARY_CFLAGS = $(HDF5_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(CMOCKA_CFLAGS)
+LIBS = $(HDF5_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) -lm -pthread $(LDLIBS)
+
+# ---- CUDA. `make NVCC=` leaves it out.
+
+NVCC ?= nvcc
+HAVE_NVCC := $(if $(NVCC),$(shell command -v $(NVCC)))
+
+ifdef HAVE_NVCC
+CUDA_HOME ?= $(abspath $(dir $(realpath $(HAVE_NVCC)))..)
+CUDA_LIBS ?= $(addprefix -L,$(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/targets/*/lib)) \
+    -lcudart_static -lstdc++ -ldl -lrt
+# V100, A100, L40, H100 and B200, as far as this nvcc knows them. Other GPUs compile the PTX.
+ifndef CUDA_ARCH
+CUDA_ARCH := $(filter 70 80 89 90 100,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
+endif
+endif
+
+NVCCFLAGS ?= -O3 -lineinfo
+CUDA_PTX = $(lastword $(CUDA_ARCH:sm_%=%))
+ALL_NVCCFLAGS = -std=c++17 $(NVCCFLAGS) -Xcompiler -Wall,-Wextra \
+    $(if $(WERROR),-Werror all-warnings) \
+    $(foreach arch,$(CUDA_ARCH:sm_%=%),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+    -gencode arch=compute_$(CUDA_PTX),code=compute_$(CUDA_PTX)
+
+# A change to any of these rebuilds what it touches.
+C_SETTINGS = CC MPICC ALL_CPPFLAGS ALL_CFLAGS ALL_SIMD_FLAGS ISAS OPENMP_FLAGS LIBRARY_CFLAGS \
+    LDFLAGS LIBS
+CUDA_SETTINGS = NVCC ALL_NVCCFLAGS CUDA_LIBS
+SETTINGS = $(C_SETTINGS) $(if $(HAVE_NVCC),$(CUDA_SETTINGS))
