@@ -1,0 +1,7 @@
+"""Entry point of `python -m heatscale`."""
+
+import sys
+
+from heatscale.cli import main
+
+sys.exit(main())
