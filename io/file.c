@@ -1,0 +1,150 @@
+#include "io/file.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+char *hs_file_read(const char *path, size_t limit, hs_error *error) {
+    FILE *file = fopen(path, "rb");
+    if (!file) {
+        hs_fail(error, HS_EXIT_INPUT, "cannot read %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    char *text = hs_calloc(limit + 2, 1);
+    const size_t length = fread(text, 1, limit + 1, file);
+    bool ok = true;
+    if (ferror(file))
+        ok = hs_fail(error, HS_EXIT_INPUT, "cannot read %s: %s", path, strerror(errno));
+    else if (length > limit)
+        ok = hs_fail(error, HS_EXIT_INPUT, "%s is larger than the limit of %zu MiB", path,
+                     limit >> 20);
+    else if (strlen(text) < length)
+        ok = hs_fail(error, HS_EXIT_INPUT,
+                     "%s holds zero bytes, so it is binary or UTF-16; save it as UTF-8 text", path);
+    fclose(file);
+    char *kept = ok ? strcpy(hs_calloc(length + 1, 1), text) : NULL;
+    free(text);
+    return kept;
+}
+
+bool hs_file_fail(const char *path, hs_error *error) {
+    const bool disk = errno == ENOSPC || errno == EDQUOT || errno == EFBIG || errno == EIO;
+    return hs_fail(error, disk ? HS_EXIT_MACHINE : HS_EXIT_INPUT, "cannot write %s: %s", path,
+                   strerror(errno));
+}
+
+// The file that a write to `path` reaches, so that replacing it keeps a symbolic link.
+static bool resolve(const char *path, char target[PATH_MAX]) {
+    if (realpath(path, target))
+        return true;
+    if (errno != ENOENT || !*path || path[strlen(path) - 1] == '/')
+        return false;
+    char copy[PATH_MAX], folder[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    if (!realpath(dirname(copy), folder))
+        return false;
+    const char *slash = strrchr(path, '/');
+    errno = ENAMETOOLONG;
+    return snprintf(target, PATH_MAX, "%s/%s", folder, slash ? slash + 1 : path) < PATH_MAX;
+}
+
+// Standard output or error, if that is where `path` leads, or else -1.
+static int standard_stream(const char *path) {
+    struct stat file, stream;
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (!stat(path, &file) && !fstat(descriptor, &stream) && file.st_dev == stream.st_dev &&
+            file.st_ino == stream.st_ino)
+            return descriptor;
+    return -1;
+}
+
+static bool replaceable(const char *path) {
+    struct stat file;
+    return standard_stream(path) < 0 && (stat(path, &file) || S_ISREG(file.st_mode));
+}
+
+bool hs_file_same(const char *first, const char *second) {
+    char a[PATH_MAX], b[PATH_MAX];
+    return replaceable(first) && resolve(first, a) && resolve(second, b) && !strcmp(a, b);
+}
+
+typedef struct {
+    char target[PATH_MAX], draft[PATH_MAX + 32];
+} replacement;
+
+// Writes `text` to a new file beside the target, with the target's permissions.
+static FILE *write_draft(const char *path, const char *text, replacement *names) {
+    if (!resolve(path, names->target))
+        return NULL;
+    struct stat old;
+    const bool exists = !stat(names->target, &old);
+    if (exists && access(names->target, W_OK))
+        return NULL;
+    FILE *file = NULL;
+    int attempt = 0;
+    do {
+        snprintf(names->draft, sizeof names->draft, "%s.%d.tmp", names->target, attempt++);
+        file = fopen(names->draft, "wx");
+    } while (!file && errno == EEXIST);
+    if (!file)
+        return NULL;
+    if (exists)
+        fchmod(fileno(file), old.st_mode);
+    if (fputs(text, file) != EOF && !fflush(file))
+        return file;
+    const int cause = errno;
+    fclose(file);
+    unlink(names->draft);
+    errno = cause;
+    return NULL;
+}
+
+bool hs_file_check(const char *path, hs_error *error) {
+    struct stat file;
+    if (!stat(path, &file) && S_ISDIR(file.st_mode)) {
+        errno = EISDIR;
+        return hs_file_fail(path, error);
+    }
+    if (!replaceable(path))
+        return standard_stream(path) >= 0 || !access(path, W_OK) || hs_file_fail(path, error);
+    replacement names;
+    FILE *draft = write_draft(path, "\n", &names);
+    if (!draft)
+        return hs_file_fail(path, error);
+    fclose(draft);
+    unlink(names.draft);
+    return true;
+}
+
+static FILE *write_directly(const char *path, const char *text) {
+    const int stream = standard_stream(path);
+    fflush(stdout);
+    FILE *file = stream < 0 ? fopen(path, "w") : fdopen(dup(stream), "w");
+    if (file)
+        fputs(text, file);
+    return file;
+}
+
+FILE *hs_file_replace(const char *path, const char *text, hs_error *error) {
+    replacement names;
+    const bool direct = !replaceable(path);
+    FILE *file = direct ? write_directly(path, text) : write_draft(path, text, &names);
+    if (file && (direct ? !fflush(file) : !rename(names.draft, names.target)))
+        return file;
+    hs_file_fail(path, error);
+    if (file)
+        fclose(file);
+    if (file && !direct)
+        unlink(names.draft);
+    return NULL;
+}
+
+bool hs_file_close(FILE *file, const char *path, hs_error *error) {
+    const bool failed_before = ferror(file);
+    errno = EIO;
+    return (!fclose(file) && !failed_before) || hs_file_fail(path, error);
+}

@@ -1,0 +1,25 @@
+// The user's text files: reading one whole, and replacing one without ever losing the old.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+// The text of a file of at most `limit` bytes, for the caller to free; or NULL.
+char *hs_file_read(const char *path, size_t limit, hs_error *error);
+
+// Fails with "cannot write PATH: ...": a machine fault if errno blames the disk, else bad input.
+bool hs_file_fail(const char *path, hs_error *error);
+
+// Whether `path` could be replaced now. Leaves it as it is.
+bool hs_file_check(const char *path, hs_error *error);
+
+// Whether two paths lead to one ordinary file, which need not exist yet.
+bool hs_file_same(const char *first, const char *second);
+
+// Puts a file that holds `text` in the place of `path`, in one move, and returns it open for more;
+// or NULL. A device or a pipe is written to directly.
+FILE *hs_file_replace(const char *path, const char *text, hs_error *error);
+
+// Closes it, and fails if any write to it did.
+bool hs_file_close(FILE *file, const char *path, hs_error *error);

@@ -1,0 +1,175 @@
+"""Fixtures that launch any driver on any number of workers and read what it wrote.
+
+HEATSCALE_BUILD names the drivers' folder (default: build/) and HEATSCALE_MPIEXEC the launcher
+(default: mpirun).
+"""
+
+import contextlib
+import itertools
+import json
+import os
+import shlex
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+TIME_LIMIT = 180
+
+# Lets Open MPI run as root and on more ranks than cores, without spinning. Others ignore these.
+LAUNCH_ENVIRONMENT = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "OMPI_MCA_pml": "ob1",
+}
+
+
+@dataclass
+class Run:
+    """A finished run. `record` and `log` are None if it wrote none."""
+
+    returncode: int
+    stdout: str
+    stderr: str
+    record: dict | None
+    log: str | None
+    folder: Path
+
+    @property
+    def messages(self):
+        """The driver's own lines on stderr, without the launcher's."""
+        return [line for line in self.stderr.splitlines() if line.startswith("heatscale: ")]
+
+
+@dataclass
+class Started:
+    """A run under way, in a process group of its own."""
+
+    process: subprocess.Popen
+    folder: Path
+
+    def finish(self, exit=0, timeout=TIME_LIMIT):
+        """Waits for the run and asserts its exit status, unless `exit` is None."""
+        try:
+            stdout, stderr = self.process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            pytest.fail(f"no end after {timeout} s: {shlex.join(self.process.args)}")
+        status = self.process.returncode
+        assert exit in (None, status), (
+            f"exit {status}, not {exit}: {shlex.join(self.process.args)}\n{stdout}\n{stderr}"
+        )
+        record, log = self.folder / "record.json", self.folder / "tea.out"
+        return Run(
+            status,
+            stdout,
+            stderr,
+            json.loads(record.read_text()) if record.is_file() else None,
+            log.read_text(errors="replace") if log.is_file() else None,
+            self.folder,
+        )
+
+    def kill(self):
+        """Asks first, so that a launcher takes its ranks with it."""
+        if self.process.poll() is None:
+            self.process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(3)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+
+def split_workers(driver, workers):
+    """(ranks, threads). The hybrid driver gets as few ranks as leave it several threads."""
+    if driver == "omp":
+        return 1, workers
+    if driver == "hybrid":
+        ranks = next((n for n in range(2, workers) if workers % n == 0), 1)
+        return ranks, workers // ranks
+    return workers, 1
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build():
+    return (ROOT / os.environ.get("HEATSCALE_BUILD", "build")).resolve()
+
+
+@pytest.fixture
+def start(build, tmp_path):
+    """start(driver, deck, *options, ...) launches a run in a fresh folder and returns a Started.
+
+    deck: a path, the name of a stock deck or a case ("problem1", "oblong"), or None.
+    workers: a count, or (ranks, threads).
+    launcher: the words before "-n RANKS"; by default one rank runs without a launcher.
+    drivers: another build's folder.  env: more variables; None unsets one.  folder: where to run.
+    """
+    started, numbers = [], itertools.count(1)
+
+    def launch(
+        driver, deck, *options, workers=1, launcher=None, drivers=build, env=None, folder=None
+    ):
+        ranks, threads = workers if isinstance(workers, tuple) else split_workers(driver, workers)
+        if launcher is None and ranks > 1:
+            launcher = shlex.split(os.environ.get("HEATSCALE_MPIEXEC", "mpirun"))
+        command = [*launcher, "-n", ranks] if launcher else []
+        command += [Path(drivers) / f"heatscale-{driver}", "--json", "record.json"]
+        command += [] if deck is None else [find_deck(deck)]
+        folder = folder or tmp_path / f"run{next(numbers)}"
+        folder.mkdir(exist_ok=True)
+        variables = {**LAUNCH_ENVIRONMENT, **os.environ, "OMP_NUM_THREADS": threads, **(env or {})}
+        process = subprocess.Popen(
+            [str(word) for word in (*command, *options)],
+            cwd=folder,
+            env={name: str(value) for name, value in variables.items() if value is not None},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            errors="replace",
+            start_new_session=True,
+        )
+        started.append(Started(process, folder))
+        return started[-1]
+
+    yield launch
+    for each in started:
+        each.kill()
+
+
+@pytest.fixture
+def run(start):
+    """Like `start`, but waits, asserts the status `exit` (None: any) and returns a Run."""
+
+    def launch(*arguments, exit=0, timeout=TIME_LIMIT, **settings):
+        return start(*arguments, **settings).finish(exit, timeout)
+
+    return launch
+
+
+@pytest.fixture(scope="session")
+def expected():
+    """The independent answers to tests/cases/: expected["oblong"]["U"], and ["energy"]."""
+    rows = (line.split() for line in (ROOT / "tests/cases/expected.tsv").read_text().splitlines())
+    next(rows)
+    return {Path(deck).stem: {"U": float(u), "energy": float(e)} for deck, u, e in rows}
+
+
+def find_deck(deck):
+    if isinstance(deck, str):
+        for folder in ("configs/decks", "tests/cases"):
+            if (path := ROOT / folder / f"{deck}.in").is_file():
+                return path
+    return deck
