@@ -1,0 +1,108 @@
+#include "io/answers.h"
+
+#include "io/build.h"
+#include "io/deck.h"
+#include "io/words.h"
+
+#include <jansson.h>
+#include <math.h>
+
+// TeaLeaf's own tolerance, for values of unknown accuracy.
+static const double table_accuracy = 1e-5;
+
+static double copies(const hs_problem *problem) {
+    return (double)(problem->mirror[0] * problem->mirror[1] * problem->mirror[2]);
+}
+
+static bool same_state(const hs_state *a, const hs_state *b) {
+    bool same = a->density == b->density && a->energy == b->energy && a->shape == b->shape &&
+                a->radius == b->radius;
+    for (int d = 0; d < 3; d++)
+        same = same && a->lo[d] == b->lo[d] && a->hi[d] == b->hi[d];
+    return same;
+}
+
+// All but the mesh and the time step, in which the answers of a family differ.
+static bool same_physics(const hs_problem *a, const hs_problem *b) {
+    bool same = a->dims == b->dims && a->inverse_density == b->inverse_density &&
+                a->exchange_fraction == b->exchange_fraction && a->state_count == b->state_count;
+    for (int d = 0; d < 3; d++)
+        same = same && a->lo[d] == b->lo[d] && a->hi[d] == b->hi[d];
+    for (int k = 0; same && k < a->state_count; k++)
+        same = same_state(&a->states[k], &b->states[k]);
+    return same;
+}
+
+static bool in_family(const hs_problem *problem, const json_t *family) {
+    char text[4096] = "";
+    const json_t *lines = json_object_get(family, "deck");
+    for (size_t k = 0; k < json_array_size(lines); k++)
+        hs_append(text, sizeof text, "%s\n", json_string_value(json_array_get(lines, k)));
+    hs_deck deck;
+    hs_error error;
+    if (!hs_deck_parse(&deck, "answers.json", text, &(hs_overrides){.steps = 1}, &error))
+        hs_die("%s", error.message);
+    const bool same = same_physics(problem, &deck.problem);
+    hs_deck_free(&deck);
+    return same;
+}
+
+static double number(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}
+
+static bool matches(const json_t *row, const hs_problem *problem, int64_t steps) {
+    bool same =
+        number(row, "steps") == (double)steps && number(row, "timestep") == problem->timestep;
+    for (int d = 0; d < problem->dims; d++)
+        same = same && problem->cells[d] ==
+                           json_integer_value(json_array_get(json_object_get(row, "cells"), d));
+    return same;
+}
+
+bool hs_answer_find(const hs_problem *problem, int64_t steps, hs_answer *answer) {
+    json_error_t error;
+    json_t *root = json_loads(hs_answers_text, 0, &error);
+    if (!root)
+        hs_die("answers.json:%d: %s", error.line, error.text);
+    const json_t *families = json_object_get(root, "families");
+    bool found = false;
+    for (size_t f = 0; f < json_array_size(families) && !found; f++) {
+        const json_t *family = json_array_get(families, f);
+        const json_t *rows = json_object_get(family, "answers");
+        for (size_t k = 0; k < json_array_size(rows) && !found; k++) {
+            const json_t *row = json_array_get(rows, k);
+            found = matches(row, problem, steps) && in_family(problem, family);
+            if (found)
+                *answer = (hs_answer){number(row, "U") * copies(problem), number(row, "accuracy"),
+                                      (int)number(row, "number")};
+        }
+    }
+    json_decref(root);
+    return found;
+}
+
+bool hs_answer_from_table(const char *name, const char *text, const hs_problem *problem,
+                          int64_t steps, hs_answer *answer, hs_error *error) {
+    static const char *const columns[] = {"Nx", "Ny", "steps", "U"};
+    const hs_range any = {.low = -INFINITY, .high = INFINITY};
+    *answer = (hs_answer){NAN, table_accuracy, 0};
+    hs_cursor cursor = hs_cursor_make(text);
+    for (hs_word word; isnan(answer->U) && hs_word_next(&cursor, &word);) {
+        const int line = word.line;
+        double row[4];
+        for (int k = 0; k < 4; k++) {
+            const bool present = k == 0 || hs_word_next(&cursor, &word);
+            if (!present || word.starts_line != (k == 0)) {
+                hs_fail(error, HS_EXIT_INPUT, "each line must hold four numbers: Nx Ny steps U");
+                return hs_locate(error, name, line);
+            }
+            if (!hs_read_number(columns[k], word.text, any, &row[k], error))
+                return hs_locate(error, name, line);
+        }
+        if (problem->dims == 2 && row[0] == (double)problem->cells[0] &&
+            row[1] == (double)problem->cells[1] && row[2] == (double)steps)
+            answer->U = row[3] * copies(problem);
+    }
+    return true;
+}
