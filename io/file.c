@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <libgen.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -37,8 +36,7 @@ bool hs_file_fail(const char *path, hs_error *error) {
                    strerror(errno));
 }
 
-// The file that a write to `path` reaches, so that replacing it keeps a symbolic link.
-static bool resolve(const char *path, char target[PATH_MAX]) {
+bool hs_file_resolve(const char *path, char target[PATH_MAX]) {
     if (realpath(path, target))
         return true;
     if (errno != ENOENT || !*path || path[strlen(path) - 1] == '/')
@@ -52,8 +50,7 @@ static bool resolve(const char *path, char target[PATH_MAX]) {
     return snprintf(target, PATH_MAX, "%s/%s", folder, slash ? slash + 1 : path) < PATH_MAX;
 }
 
-// Standard output or error, if that is where `path` leads, or else -1.
-static int standard_stream(const char *path) {
+int hs_file_stream(const char *path) {
     struct stat file, stream;
     for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         if (!stat(path, &file) && !fstat(descriptor, &stream) && file.st_dev == stream.st_dev &&
@@ -62,14 +59,15 @@ static int standard_stream(const char *path) {
     return -1;
 }
 
-static bool replaceable(const char *path) {
+bool hs_file_ordinary(const char *path) {
     struct stat file;
-    return standard_stream(path) < 0 && (stat(path, &file) || S_ISREG(file.st_mode));
+    return hs_file_stream(path) < 0 && (stat(path, &file) || S_ISREG(file.st_mode));
 }
 
 bool hs_file_same(const char *first, const char *second) {
     char a[PATH_MAX], b[PATH_MAX];
-    return replaceable(first) && resolve(first, a) && resolve(second, b) && !strcmp(a, b);
+    return hs_file_ordinary(first) && hs_file_resolve(first, a) && hs_file_resolve(second, b) &&
+           !strcmp(a, b);
 }
 
 typedef struct {
@@ -78,7 +76,7 @@ typedef struct {
 
 // Writes `text` to a new file beside the target, with the target's permissions.
 static FILE *write_draft(const char *path, const char *text, replacement *names) {
-    if (!resolve(path, names->target))
+    if (!hs_file_resolve(path, names->target))
         return NULL;
     struct stat old;
     const bool exists = !stat(names->target, &old);
@@ -109,8 +107,8 @@ bool hs_file_check(const char *path, hs_error *error) {
         errno = EISDIR;
         return hs_file_fail(path, error);
     }
-    if (!replaceable(path))
-        return standard_stream(path) >= 0 || !access(path, W_OK) || hs_file_fail(path, error);
+    if (!hs_file_ordinary(path))
+        return hs_file_stream(path) >= 0 || !access(path, W_OK) || hs_file_fail(path, error);
     replacement names;
     FILE *draft = write_draft(path, "\n", &names);
     if (!draft)
@@ -121,7 +119,7 @@ bool hs_file_check(const char *path, hs_error *error) {
 }
 
 static FILE *write_directly(const char *path, const char *text) {
-    const int stream = standard_stream(path);
+    const int stream = hs_file_stream(path);
     fflush(stdout);
     FILE *file = stream < 0 ? fopen(path, "w") : fdopen(dup(stream), "w");
     if (file)
@@ -131,7 +129,7 @@ static FILE *write_directly(const char *path, const char *text) {
 
 FILE *hs_file_replace(const char *path, const char *text, hs_error *error) {
     replacement names;
-    const bool direct = !replaceable(path);
+    const bool direct = !hs_file_ordinary(path);
     FILE *file = direct ? write_directly(path, text) : write_draft(path, text, &names);
     if (file && (direct ? !fflush(file) : !rename(names.draft, names.target)))
         return file;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 // The text of a file of at most `limit` bytes, for the caller to free; or NULL.
@@ -13,6 +14,16 @@ bool hs_file_fail(const char *path, hs_error *error);
 
 // Whether `path` could be replaced now. Leaves it as it is.
 bool hs_file_check(const char *path, hs_error *error);
+
+// The descriptor of standard output or error, if that is where `path` leads, or else -1.
+int hs_file_stream(const char *path);
+
+// False for a device, a pipe or a standard stream.
+bool hs_file_ordinary(const char *path);
+
+// The file that a write to `path` reaches, so that replacing it keeps a symbolic link. Sets errno
+// if its folder is missing.
+bool hs_file_resolve(const char *path, char target[PATH_MAX]);
 
 // Whether two paths lead to one ordinary file, which need not exist yet.
 bool hs_file_same(const char *first, const char *second);

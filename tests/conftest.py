@@ -88,6 +88,17 @@ class Started:
             self.process.wait()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI installs every tool, so there only a missing GPU excuses a skip."""
+    report = yield
+    excused = item.path.is_relative_to(ROOT / "tests/gpu")
+    if report.skipped and os.environ.get("HEATSCALE_CI") == "1" and not excused:
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
+    return report
+
+
 def split_workers(driver, workers):
     """(ranks, threads). The hybrid driver gets as few ranks as leave it several threads."""
     if driver == "omp":

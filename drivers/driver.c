@@ -1,0 +1,157 @@
+// A run from its command line to its exit status.
+#include "drivers/run.h"
+
+#include "io/build.h"
+#include "io/file.h"
+#include "io/record.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+// ---- What needs no job, and so works on a login node where MPI cannot start
+
+// A launcher may still have started several copies, of which only the first speaks.
+static bool first_copy(void) {
+    static const char *const variables[] = {"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"};
+    for (size_t k = 0; k < sizeof variables / sizeof *variables; k++) {
+        const char *rank = getenv(variables[k]);
+        if (rank)
+            return strtol(rank, NULL, 10) == 0;
+    }
+    return true;
+}
+
+static bool print_plan(hs_run *run, hs_error *error) {
+    hs_report *report = &run->report;
+    const hs_model *model = &report->model;
+    const int workers = (int)run->options.planned_workers;
+    report->deck_text = hs_file_read(run->options.deck, HS_MAX_DECK_BYTES, error);
+    if (!report->deck_text || !hs_model_settle(&report->model, run->driver->open_gpu, error) ||
+        !hs_run_pose(run, workers, error))
+        return false;
+
+    // The long-range exchange holds the whole field once a rank, or at least once.
+    double memory = report->footprint.fields;
+    if (report->deck.problem.exchange_fraction > 0)
+        memory += (double)hs_box_cells(hs_box_of(report->partition.cells)) * sizeof(double) *
+                  (model->sharing == HS_SHARING_REPLICATE && !run->driver->threaded ? workers : 1);
+    char *plan = hs_record_plan(report, memory);
+    fputs(plan, stdout);
+    free(plan);
+    return true;
+}
+
+static bool answer_at_once(hs_run *run, hs_error *error) {
+    if (run->options.action == HS_DO_PLAN)
+        return print_plan(run, error);
+    if (run->options.action == HS_DO_HELP)
+        hs_options_help(stdout, run->driver->name);
+    else
+        printf("heatscale-%s %s (%s)\n%s %s\n", run->driver->name, hs_build_version,
+               hs_build_commit, hs_build_compiler, hs_build_flags);
+    return true;
+}
+
+// ---- A job
+
+static void keep_first_fault(hs_run *run, bool ok, const hs_error *error) {
+    if (!ok && run->fault.status == HS_EXIT_OK)
+        run->fault = *error;
+}
+
+static void fail_on_fault(hs_run *run) {
+    if (run->fault.status == HS_EXIT_OK)
+        return;
+    run->report.status = HS_STATUS_FAILED;
+    snprintf(run->report.reason, sizeof run->report.reason, "%s", run->fault.message);
+}
+
+// Rank 0 finishes the log and writes the record, whatever went wrong before.
+static bool conclude(hs_run *run, hs_error *error) {
+    hs_report *report = &run->report;
+    fail_on_fault(run);
+    hs_log_result(&run->log, report);
+    keep_first_fault(run, hs_log_close(&run->log, error), error);
+    fail_on_fault(run);
+    report->total_time = hs_clock() - run->start_time;
+    if (run->options.record)
+        keep_first_fault(run, hs_record_write(run->options.record, report, error), error);
+
+    *error = run->fault;
+    if (error->status != HS_EXIT_OK)
+        return false;
+    return hs_report_good(report) ||
+           hs_fail(error,
+                   report->status == HS_STATUS_INTERRUPTED ? HS_EXIT_INTERRUPTED : HS_EXIT_UNSOLVED,
+                   "%s", report->reason);
+}
+
+static void solve(hs_run *run) {
+    hs_report *report = &run->report;
+    hs_job_run(&report->model, &report->partition, run->kernels, hs_run_march, run);
+    if (hs_job_rank() == 0)
+        hs_run_judge(report, hs_fields_checkpoint_path(run->fields));
+    report->output_bytes = hs_fields_bytes(run->fields);
+    hs_error error;
+    keep_first_fault(run, hs_fields_close(run->fields, &error), &error);
+    run->fields = NULL;
+}
+
+// Gives every rank the same answer.
+static bool run_job(hs_run *run, hs_error *error) {
+    const hs_options *options = &run->options;
+    hs_report *report = &run->report;
+    const bool follower = hs_job_rank() > 0;
+    if (!hs_run_prepare(run, error))
+        return false;
+    if (options->action == HS_DO_SOLVE && !hs_job_simulated())
+        hs_run_catch_signals();
+    const bool opened =
+        follower || hs_log_open(&run->log, options->log, options->record, report, error);
+    if (!hs_job_agree(opened, error))
+        return false;
+    if (options->action == HS_DO_SOLVE)
+        solve(run);
+    else
+        hs_job_run(&report->model, &report->partition, run->kernels, hs_run_probe, run);
+    return hs_job_agree(follower || conclude(run, error), error);
+}
+
+static void release(hs_run *run) {
+    hs_error ignored;
+    if (run->fields)
+        hs_fields_close(run->fields, &ignored);
+    if (run->kernels && run->driver->close_gpu)
+        run->driver->close_gpu();
+    free(run->fields_settings);
+    hs_report_free(&run->report);
+}
+
+int hs_driver_main(const hs_driver *driver, int argc, char **argv) {
+    hs_run run = {.driver = driver, .start_time = hs_clock()};
+    hs_error error;
+    bool ok = hs_options_parse(&run.options, argc, argv, &error);
+    run.report = (hs_report){.driver = driver->name,
+                             .argc = argc,
+                             .argv = argv,
+                             .started = time(NULL),
+                             .deck_path = run.options.deck,
+                             .restart_path = run.options.restart,
+                             .model = run.options.model,
+                             .threaded = driver->threaded};
+    signal(SIGXFSZ, SIG_IGN); // a file past its limit then fails like one on a full disk
+
+    const bool job = run.options.action == HS_DO_SOLVE || run.options.action == HS_DO_PROBE;
+    if (job)
+        hs_job_start(&argc, &argv, driver->threaded);
+    else if (!first_copy())
+        return HS_EXIT_OK;
+    ok = ok && (job ? run_job(&run, &error) : answer_at_once(&run, &error));
+    if (!ok && (!job || hs_job_rank() == 0))
+        fprintf(stderr, "heatscale: %s\n", error.message);
+    fflush(stdout);
+    release(&run);
+    if (job)
+        hs_job_end();
+    return ok ? HS_EXIT_OK : (int)error.status;
+}

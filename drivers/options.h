@@ -1,0 +1,25 @@
+// The command line, which is the same for all drivers.
+#pragma once
+
+#include "comm/job.h"
+#include "io/deck.h"
+
+#include <stdio.h>
+
+typedef enum { HS_DO_SOLVE, HS_DO_PROBE, HS_DO_PLAN, HS_DO_HELP, HS_DO_VERSION } hs_action;
+
+// Paths and names that are not given are NULL.
+typedef struct {
+    hs_action action;
+    const char *deck, *log, *record, *output, *restart, *answer_table;
+    hs_overrides overrides;
+    hs_model model;
+    int grid[3];
+    int64_t checkpoint_every, planned_workers;
+    const char *isa, *device;
+} hs_options;
+
+// After a failure, `action` still tells whether a plan was asked for before it.
+bool hs_options_parse(hs_options *options, int argc, char **argv, hs_error *error);
+
+void hs_options_help(FILE *stream, const char *driver);

@@ -1,0 +1,48 @@
+// One rank's view of a run, and the stages that it goes through.
+#pragma once
+
+#include "drivers/driver.h"
+#include "drivers/options.h"
+#include "io/fields.h"
+#include "io/log.h"
+
+#include <limits.h>
+
+typedef struct {
+    const hs_driver *driver;
+    hs_options options;
+    double start_time;
+    const hs_kernels *kernels;
+    hs_gpu gpu; // zeros on the CPU
+
+    char fields_path[PATH_MAX];
+    char *fields_settings;
+    hs_fields *fields;
+
+    // While the workers run, only worker 0 writes to these.
+    hs_report report;
+    hs_log log;
+    hs_error fault; // a read or write that failed; the status is HS_EXIT_OK if none did
+} hs_run;
+
+// ---- prepare.c: all that can be refused before the solve. No file is changed.
+
+// Fills in the report's deck and partition from its deck_text.
+bool hs_run_pose(hs_run *run, int workers, hs_error *error);
+
+// Collective over ranks, with the same answer on each.
+bool hs_run_prepare(hs_run *run, hs_error *error);
+
+// ---- march.c: what each worker does. `context` is the hs_run.
+
+void hs_run_march(hs_comm *comm, void *context);
+void hs_run_probe(hs_comm *comm, void *context);
+
+// From now on SIGTERM and SIGUSR1 end the run at a checkpoint, after the step under way.
+void hs_run_catch_signals(void);
+
+// ---- verdict.c
+
+// Sets the status, reason and check of a report whose steps are over. `checkpoint` is where an
+// interrupted run was saved.
+void hs_run_judge(hs_report *report, const char *checkpoint);

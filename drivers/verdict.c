@@ -1,0 +1,115 @@
+// The self-check. Every comparison is written so that NaN fails it.
+#include "drivers/run.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+
+static const double tightest_tolerance = 1e-9, loosest_tolerance = 1e-5;
+
+// Of the sum that measures the energy, relative to its terms.
+static const double summation_error = 1e-12;
+
+__attribute__((format(printf, 3, 4))) static void reject(hs_report *report, hs_status status,
+                                                         const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(report->reason, sizeof report->reason, format, arguments);
+    va_end(arguments);
+    report->status = status;
+}
+
+static bool check_last_step(hs_report *report) {
+    const int64_t taken = report->after.step - report->before.step, number = report->after.step;
+    const hs_step *step = taken ? &report->steps[taken - 1].solve : NULL;
+    if (!step || step->outcome == HS_CONVERGED || step->outcome == HS_FIXED_WORK)
+        return true;
+    if (step->outcome == HS_CAP_REACHED)
+        reject(report, HS_STATUS_NOT_CONVERGED,
+               "step %" PRId64 " did not converge in %" PRId64 " iterations: the residual went "
+               "from %.3g to %.3g; raise --max-iters or choose another --solver",
+               number, step->iterations, step->initial_residual, step->residual);
+    else if (step->outcome == HS_RESIDUAL_GAP)
+        reject(report, HS_STATUS_FAILED,
+               "in step %" PRId64 " the solver's residual reached %.3g, but the true one is %.3g",
+               number, step->residual, step->true_residual);
+    else
+        reject(report, HS_STATUS_FAILED, "step %" PRId64 " gave values that are not finite",
+               number);
+    return false;
+}
+
+// The initial energy; or, where energies of both signs may cancel, a bound on the sum of their
+// sizes.
+static double energy_scale(const hs_report *report) {
+    const hs_problem *problem = &report->deck.problem;
+    double least = 0, greatest = 0;
+    for (const hs_state *s = problem->states; s < problem->states + problem->state_count; s++) {
+        least = fmin(least, s->energy);
+        greatest = fmax(greatest, fabs(s->energy));
+    }
+    return fmax(least < 0 ? greatest * report->summary.mass : report->after.initial_energy,
+                DBL_MIN);
+}
+
+// The most by which the solves' errors can have moved the energy.
+static double energy_error_bound(const hs_report *report) {
+    return report->after.error_bound * hs_problem_cell_volume(&report->deck.problem);
+}
+
+static bool check_energy(hs_report *report) {
+    const double allowed = energy_error_bound(report) / energy_scale(report) + summation_error +
+                           (double)report->after.step * DBL_EPSILON;
+    if (report->check.energy_drift <= allowed)
+        return true;
+    reject(report, HS_STATUS_FAILED,
+           "energy is not conserved: it drifted by %.3g, and the solves account for %.3g",
+           report->check.energy_drift, allowed);
+    return false;
+}
+
+// U weights each cell's energy by its density.
+static double tolerance_of_U(const hs_report *report) {
+    const hs_problem *problem = &report->deck.problem;
+    double density = 0;
+    for (int k = 0; k < problem->state_count; k++)
+        density = fmax(density, problem->states[k].density);
+    const double bound = density * energy_error_bound(report) / fabs(report->answer.U);
+    return fmin(fmax(bound + report->answer.accuracy, tightest_tolerance), loosest_tolerance);
+}
+
+static void check_answer(hs_report *report) {
+    hs_check *check = &report->check;
+    check->error = fabs(report->summary.U / report->answer.U - 1);
+    check->tolerance = tolerance_of_U(report);
+    if (check->error <= check->tolerance)
+        report->status = HS_STATUS_PASSED;
+    else
+        reject(report, HS_STATUS_FAILED,
+               "U is %.15g, but %.15g is expected: off by %.3g with a tolerance of %.3g%s",
+               report->summary.U, report->answer.U, check->error, check->tolerance,
+               check->tolerance == loosest_tolerance ? "; a smaller --eps may be needed" : "");
+}
+
+void hs_run_judge(hs_report *report, const char *checkpoint) {
+    const hs_summary *summary = &report->summary;
+    const double drift = fabs(summary->energy - report->after.initial_energy);
+    report->check = (hs_check){NAN, NAN, drift / energy_scale(report)};
+    if (!check_last_step(report))
+        return;
+    if (!isfinite(summary->U) || !isfinite(summary->energy))
+        reject(report, HS_STATUS_FAILED, "the sums over the mesh are not finite");
+    else if (report->after.step < report->deck.steps)
+        reject(report, HS_STATUS_INTERRUPTED,
+               "interrupted after step %" PRId64 " of %" PRId64 "; resume with --restart %s",
+               report->after.step, report->deck.steps, checkpoint);
+    else if (report->after.fixed_work)
+        report->status = HS_STATUS_FIXED_WORK;
+    else if (!check_energy(report))
+        return;
+    else if (isnan(report->answer.U))
+        report->status = HS_STATUS_CONVERGED;
+    else
+        check_answer(report);
+}

@@ -1,0 +1,221 @@
+#include "io/log.h"
+
+#include "io/build.h"
+#include "io/dialect.h"
+#include "io/file.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#define SAY(log, ...) hs_log_print(log, (log)->out, __VA_ARGS__)
+
+// ---- The file and the console
+
+static void note_failure(hs_log *log) {
+    if (!log->failed)
+        hs_file_fail(log->path, &log->failure);
+    log->failed = true;
+}
+
+void hs_log_print(hs_log *log, FILE *console, const char *format, ...) {
+    FILE *const streams[] = {log->file, console};
+    for (int k = 0; k < 2; k++) {
+        va_list arguments;
+        va_start(arguments, format);
+        if (streams[k] && vfprintf(streams[k], format, arguments) < 0 && k == 0)
+            note_failure(log);
+        va_end(arguments);
+    }
+}
+
+static FILE *console_unless_taken(FILE *stream, const char *log_path, const char *record_path) {
+    const bool taken = (log_path && hs_file_stream(log_path) == fileno(stream)) ||
+                       (record_path && hs_file_stream(record_path) == fileno(stream));
+    return taken ? NULL : stream;
+}
+
+bool hs_log_open(hs_log *log, const char *path, const char *record_path, const hs_report *report,
+                 hs_error *error) {
+    *log = (hs_log){.path = path,
+                    .out = console_unless_taken(stdout, path, record_path),
+                    .err = console_unless_taken(stderr, path, record_path)};
+    const bool steps_on_terminal = report->deck.dialect == HS_DIALECT_CPP && isatty(STDOUT_FILENO);
+    log->progress = log->err && isatty(STDERR_FILENO) && !steps_on_terminal;
+
+    char title[256];
+    snprintf(title, sizeof title, "heatscale-%s %s (%s)\n", report->driver, hs_build_version,
+             hs_build_commit);
+    if (path && report->restart_path && hs_file_ordinary(path)) {
+        log->file = fopen(path, "a");
+        if (!log->file)
+            return hs_file_fail(path, error);
+        hs_log_print(log, NULL, "%s", title);
+    } else if (path) {
+        log->file = hs_file_replace(path, title, error);
+        if (!log->file)
+            return false;
+    }
+    if (log->out)
+        fputs(title, log->out);
+    return true;
+}
+
+bool hs_log_flush(hs_log *log, hs_error *error) {
+    fflush(stdout);
+    if (log->file && fflush(log->file))
+        note_failure(log);
+    if (log->failed)
+        *error = log->failure;
+    return !log->failed;
+}
+
+bool hs_log_close(hs_log *log, hs_error *error) {
+    if (log->file && fclose(log->file))
+        note_failure(log);
+    log->file = NULL;
+    return hs_log_flush(log, error);
+}
+
+// ---- The header
+
+static const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+static void say_shape(hs_log *log, int dims, int64_t x, int64_t y, int64_t z) {
+    SAY(log, "%" PRId64 " x %" PRId64, x, y);
+    if (dims == 3)
+        SAY(log, " x %" PRId64, z);
+}
+
+static void say_problem(hs_log *log, const hs_report *report) {
+    const hs_deck *deck = &report->deck;
+    const int64_t *cells = report->partition.cells;
+    SAY(log, " Deck     %s: ", report->deck_path);
+    say_shape(log, deck->problem.dims, cells[0], cells[1], cells[2]);
+    SAY(log, " cells, %" PRId64 " step%s of %g\n", deck->steps, plural(deck->steps),
+        deck->problem.timestep);
+    if (report->restart_path)
+        SAY(log, " Restart  %s, after step %" PRId64 "\n", report->restart_path,
+            report->before.step);
+
+    const hs_method *method = &deck->method;
+    SAY(log, " Solver   %s", hs_solver_names[method->solver]);
+    if (method->preconditioner != HS_NO_PRECONDITIONER)
+        SAY(log, " with %s", hs_preconditioner_names[method->preconditioner]);
+    if (method->fixed_iterations)
+        SAY(log, ", fixed at %" PRId64 " iteration%s a step\n", method->fixed_iterations,
+            plural(method->fixed_iterations));
+    else
+        SAY(log, ", %s tolerance %g\n", hs_criterion_names[method->criterion], method->eps);
+}
+
+static void say_workers(hs_log *log, const hs_report *report) {
+    const int ranks = hs_job_ranks(), threads = hs_job_threads(), nodes = report->placement.nodes;
+    const int *grid = report->partition.grid;
+    SAY(log, " Workers  %d rank%s x %d thread%s on %d %snode%s, grid ", ranks, plural(ranks),
+        threads, plural(threads), nodes, hs_job_simulated() ? "simulated " : "", plural(nodes));
+    say_shape(log, report->partition.dims, grid[0], grid[1], grid[2]);
+    if (report->gpu)
+        SAY(log, "\n Machine  %s, halos through %s buffers\n", report->gpu,
+            hs_gpu_buffers_names[report->model.gpu_buffers]);
+    else
+        SAY(log, "\n Machine  %s, %s kernels\n", report->placement.machine.cpu, report->isa);
+}
+
+void hs_log_header(hs_log *log, const hs_report *report) {
+    if (report->deck_text)
+        say_problem(log, report);
+    say_workers(log, report);
+    if (*report->deck.note)
+        SAY(log, " Note     %s\n", report->deck.note);
+    if (report->placement.shared_cores)
+        SAY(log, " Warning  workers share cores, so the times will not show how the code scales\n");
+    if (report->placement.unbound)
+        SAY(log, " Warning  workers are unbound, and may move from core to core\n");
+    if (hs_build_debug)
+        SAY(log, " Warning  this is a debug build, and slow\n");
+}
+
+// ---- Steps
+
+static void show_progress(hs_log *log, const hs_report *report, const hs_timed_step *step) {
+    const int64_t done = report->after.step, left = report->deck.steps - done;
+    if (done > report->before.step + 1 && hs_clock() - log->progress_shown < 0.1)
+        return;
+    log->progress_shown = hs_clock();
+    fprintf(log->err,
+            "\r step %" PRId64 " of %" PRId64 ", %" PRId64 " iterations, about %.0f s left\033[K",
+            done, report->deck.steps, step->solve.iterations,
+            log->solve_time * (double)left / (double)(done - report->before.step));
+}
+
+void hs_log_step(hs_log *log, const hs_report *report) {
+    const hs_timed_step *step = &report->steps[report->after.step - report->before.step - 1];
+    log->solve_time += step->time;
+    hs_log_styles[report->deck.dialect].step(log, report, step);
+    if (log->progress)
+        show_progress(log, report, step);
+}
+
+// ---- The result
+
+static void say_ceiling(hs_log *log, const char *name, double value, const char *unit) {
+    if (isfinite(value))
+        SAY(log, " %-20s%10.3f %s\n", name, value, unit);
+}
+
+static void say_ceilings(hs_log *log, const hs_ceilings *ceilings) {
+    say_ceiling(log, "Memory bandwidth", ceilings->bandwidth / 1e9, "GB/s");
+    say_ceiling(log, "Halo bandwidth", ceilings->halo_bandwidth / 1e9, "GB/s");
+    say_ceiling(log, "Halo latency", ceilings->halo_latency * 1e6, "us");
+    say_ceiling(log, "Reduction latency", ceilings->reduction_latency * 1e6, "us");
+    say_ceiling(log, "Barrier latency", ceilings->barrier_latency * 1e6, "us");
+    say_ceiling(log, "Launch latency", ceilings->launch_latency * 1e6, "us");
+}
+
+static void say_profile(hs_log *log, const hs_timing *timing) {
+    SAY(log, " %-20s%12s%12s%12s%12s\n", "Profiler Output", "min (s)", "mean (s)", "max (s)",
+        "% of solve");
+    for (int phase = 0; phase < HS_PHASE_COUNT; phase++) {
+        const hs_spread spread = timing->phases[phase];
+        SAY(log, " %-20s%12.6f%12.6f%12.6f%12.1f\n", hs_phase_names[phase], spread.min, spread.mean,
+            spread.max, 100 * spread.mean / timing->solve);
+    }
+    SAY(log,
+        " Load balance %.1f%%, communication efficiency %.1f%%, parallel efficiency %.1f%%\n\n",
+        100 * timing->load_balance, 100 * timing->communication, 100 * timing->parallel);
+}
+
+static void say_outcome(hs_log *log, const hs_report *report) {
+    const int64_t iterations = report->after.iterations - report->before.iterations;
+    SAY(log, " Status   %s%s\n", hs_status_names[report->status],
+        report->status == HS_STATUS_CONVERGED ? " (no value of U is published for this problem)"
+                                              : "");
+    if (!hs_report_good(report)) {
+        hs_log_print(log, NULL, " Reason   %s\n", report->reason);
+        return;
+    }
+    SAY(log, " Final U  %.17g\n", report->summary.U);
+    if (iterations)
+        SAY(log, " Solved   in %" PRId64 " iteration%s and %.4g %ss, at %.3g GB/s\n", iterations,
+            plural(iterations), report->timing.solve, hs_job_simulated() ? "simulated " : "",
+            hs_report_bandwidth(report) / 1e9);
+}
+
+void hs_log_result(hs_log *log, const hs_report *report) {
+    if (log->progress)
+        fputs("\r\033[K", log->err);
+    SAY(log, "\n");
+    if (report->status == HS_STATUS_PROBED) {
+        say_ceilings(log, &report->ceilings);
+        return;
+    }
+    if (report->deck.profile && report->timing.solve > 0)
+        say_profile(log, &report->timing);
+    say_outcome(log, report);
+    SAY(log, "\n");
+    hs_log_styles[report->deck.dialect].verdict(log, report);
+}

@@ -1,0 +1,288 @@
+#include "io/record.h"
+
+#include "io/build.h"
+#include "io/file.h"
+
+#include <ctype.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SCHEMA = 1 };
+
+// ---- Values
+
+static json_t *real(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *whole(int64_t value) {
+    return json_integer(value);
+}
+
+// For a setting or a size of which 0 means "none" or "not known".
+static json_t *nonzero(int64_t value) {
+    return value ? whole(value) : json_null();
+}
+
+// JSON holds UTF-8 alone, so in any other text the bytes outside ASCII become '?'.
+static json_t *text(const char *string) {
+    if (!string || !*string)
+        return json_null();
+    json_t *value = json_string(string);
+    if (value)
+        return value;
+    char *ascii = hs_calloc(strlen(string) + 1, 1);
+    for (size_t k = 0; string[k]; k++)
+        ascii[k] = (char)(isascii((unsigned char)string[k]) ? string[k] : '?');
+    value = json_string(ascii);
+    free(ascii);
+    return value;
+}
+
+static json_t *triple(int64_t x, int64_t y, int64_t z) {
+    return json_pack("[ooo]", whole(x), whole(y), whole(z));
+}
+
+typedef struct {
+    const char *key;
+    json_t *value;
+} member;
+
+static json_t *object(const member *members) {
+    json_t *result = json_object();
+    for (; members->key; members++)
+        if (json_object_set_new(result, members->key, members->value))
+            hs_die("out of memory for the record");
+    return result;
+}
+
+#define OBJECT(...) object((member[]){__VA_ARGS__, {NULL, NULL}})
+
+static char *dump(json_t *value) {
+    const size_t length = json_dumpb(value, NULL, 0, JSON_INDENT(1));
+    char *result = hs_calloc(length + 2, 1);
+    json_dumpb(value, result, length, JSON_INDENT(1));
+    result[length] = '\n';
+    json_decref(value);
+    return result;
+}
+
+// ---- How the run was started
+
+static json_t *command(const hs_report *report) {
+    json_t *words = json_array();
+    for (int k = 0; k < report->argc; k++)
+        json_array_append_new(words, text(report->argv[k]));
+    return words;
+}
+
+static json_t *started(const hs_report *report) {
+    struct tm utc;
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&report->started, &utc));
+    return text(stamp);
+}
+
+static json_t *build(void) {
+    return OBJECT({"version", text(hs_build_version)}, {"commit", text(hs_build_commit)},
+                  {"compiler", text(hs_build_compiler)}, {"flags", text(hs_build_flags)},
+                  {"mpi", text(hs_job_library())}, {"debug", json_boolean(hs_build_debug)},
+                  {"simulated", json_boolean(hs_job_simulated())});
+}
+
+static json_t *problem(const hs_report *report) {
+    const hs_problem *p = &report->deck.problem;
+    int64_t mesh[3];
+    hs_problem_mesh(p, mesh);
+    return OBJECT({"deck", text(report->deck_path)}, {"deck_text", text(report->deck_text)},
+                  {"dims", whole(p->dims)}, {"cells", triple(mesh[0], mesh[1], mesh[2])},
+                  {"mirror", triple(p->mirror[0], p->mirror[1], p->mirror[2])},
+                  {"steps", whole(report->deck.steps)}, {"timestep", real(p->timestep)},
+                  {"exchange_fraction", real(p->exchange_fraction)});
+}
+
+static json_t *method(const hs_method *m) {
+    return OBJECT({"solver", text(hs_solver_names[m->solver])},
+                  {"preconditioner", text(hs_preconditioner_names[m->preconditioner])},
+                  {"criterion", text(hs_criterion_names[m->criterion])}, {"eps", real(m->eps)},
+                  {"max_iters", nonzero(m->max_iters)},
+                  {"fixed_iterations", nonzero(m->fixed_iterations)},
+                  {"inner_steps", nonzero(m->inner_steps)}, {"halo_depth", nonzero(m->halo_depth)});
+}
+
+static json_t *grid(const hs_report *report) {
+    return triple(report->partition.grid[0], report->partition.grid[1], report->partition.grid[2]);
+}
+
+static json_t *model(const hs_report *report) {
+    const hs_model *m = &report->model;
+    const bool mpi = hs_job_library();
+    return OBJECT({"ranks", whole(hs_job_ranks())}, {"threads", whole(hs_job_threads())},
+                  {"workers", whole(report->placement.count)},
+                  {"nodes", whole(report->placement.nodes)}, {"grid", grid(report)},
+                  {"halo", text(mpi ? hs_halo_names[m->halo] : NULL)},
+                  {"threading", text(report->threaded ? hs_threading_names[m->threading] : NULL)},
+                  {"sharing", text(mpi ? hs_sharing_names[m->sharing] : NULL)},
+                  {"first_touch", text(hs_first_touch_names[m->first_touch])},
+                  {"huge_pages", json_boolean(m->huge_pages)},
+                  {"gpu_buffers", text(report->gpu ? hs_gpu_buffers_names[m->gpu_buffers] : NULL)});
+}
+
+static json_t *machine(const hs_report *report) {
+    const hs_machine *m = &report->placement.machine;
+    json_t *caches =
+        OBJECT({"l1", nonzero((int64_t)m->l1)}, {"l2", nonzero((int64_t)m->l2)},
+               {"l3", nonzero((int64_t)m->l3)}, {"in_use", nonzero((int64_t)m->cache_in_use)});
+    json_t *pages =
+        OBJECT({"base", nonzero((int64_t)m->base_page)}, {"huge", nonzero((int64_t)m->huge_page)},
+               {"huge_bytes", whole((int64_t)report->memory.huge_bytes)});
+    return OBJECT({"cpu", text(m->cpu)}, {"isa", text(report->isa)}, {"gpu", text(report->gpu)},
+                  {"caches", caches}, {"wait_policy", text(m->wait_policy)}, {"page_sizes", pages},
+                  {"load", real(m->load)});
+}
+
+static json_t *placement(const hs_placement *p) {
+    json_t *workers = json_array();
+    for (const hs_seat *seat = p->seats; seat < p->seats + p->count; seat++)
+        json_array_append_new(workers,
+                              OBJECT({"rank", whole(seat->rank)}, {"thread", whole(seat->thread)},
+                                     {"host", text(seat->host)}, {"cpus", text(seat->cpus)},
+                                     {"numa", text(seat->numa)}, {"gpu", text(seat->gpu)}));
+    return OBJECT({"workers", workers}, {"shared_cores", json_boolean(p->shared_cores)},
+                  {"unbound", json_boolean(p->unbound)});
+}
+
+static json_t *restart(const hs_report *report) {
+    if (!report->restart_path)
+        return json_null();
+    return OBJECT({"file", text(report->restart_path)}, {"step", whole(report->before.step)},
+                  {"iterations", whole(report->before.iterations)});
+}
+
+// ---- What came of it
+
+static json_t *steps(const hs_report *report) {
+    json_t *all = json_array();
+    for (int64_t k = 0; k < report->after.step - report->before.step; k++) {
+        const hs_step *step = &report->steps[k].solve;
+        json_array_append_new(all, OBJECT({"iterations", whole(step->iterations)},
+                                          {"initial_residual", real(step->initial_residual)},
+                                          {"residual", real(step->residual)},
+                                          {"true_residual", real(step->true_residual)},
+                                          {"time", real(report->steps[k].time)}));
+    }
+    return all;
+}
+
+static json_t *times(const hs_report *report) {
+    json_t *phases = json_object();
+    for (int phase = 0; phase < HS_PHASE_COUNT; phase++) {
+        const hs_spread spread = report->timing.phases[phase];
+        json_object_set_new(phases, hs_phase_names[phase],
+                            OBJECT({"min", real(spread.min)}, {"mean", real(spread.mean)},
+                                   {"max", real(spread.max)}));
+    }
+    return OBJECT({"solve", real(report->timing.solve)}, {"startup", real(report->startup_time)},
+                  {"io", real(report->restart_time + report->output_time)},
+                  {"total", real(report->total_time)}, {"phases", phases});
+}
+
+static json_t *outcome(const hs_report *report) {
+    const hs_counts *counts = &report->counts;
+    const hs_summary *summary = &report->summary;
+    const hs_check *check = &report->check;
+    return OBJECT(
+        {"problem", problem(report)}, {"method", method(&report->method)},
+        {"restart", restart(report)},
+        {"iterations", whole(report->after.iterations - report->before.iterations)},
+        {"counts", OBJECT({"operator_applications", whole(counts->operator_applications)},
+                          {"halo_exchanges", whole(counts->halo_exchanges)},
+                          {"reductions", whole(counts->reductions)})},
+        {"steps", steps(report)},
+        {"summary", OBJECT({"volume", real(summary->volume)}, {"mass", real(summary->mass)},
+                           {"energy", real(summary->energy)}, {"U", real(summary->U)})},
+        {"check", OBJECT({"expected_U", real(report->answer.U)}, {"error", real(check->error)},
+                         {"tolerance", real(check->tolerance)},
+                         {"energy_drift", real(check->energy_drift)})});
+}
+
+static json_t *costs(const hs_report *report) {
+    const hs_timing *timing = &report->timing;
+    return OBJECT(
+        {"time", times(report)},
+        {"efficiency", OBJECT({"load_balance", real(timing->load_balance)},
+                              {"communication", real(timing->communication)},
+                              {"parallel", real(timing->parallel)})},
+        {"traffic", OBJECT({"messages", whole((int64_t)timing->messages)},
+                           {"bytes_sent", real(timing->bytes_sent)},
+                           {"modelled_bytes", real(report->counts.modelled_bytes)},
+                           {"bandwidth", real(hs_report_bandwidth(report))})},
+        {"memory", OBJECT({"peak_per_node", real(report->memory.peak_per_node)},
+                          {"fields", real(report->footprint.fields)},
+                          {"working_set", real(report->footprint.working_set)},
+                          {"exchange_per_node", real(timing->exchange_bytes_per_node)})},
+        {"output",
+         OBJECT({"bytes", real(report->output_bytes)}, {"time", real(report->output_time)},
+                {"bandwidth", real(report->output_bytes / report->output_time)})});
+}
+
+static json_t *probe(const hs_ceilings *c) {
+    return OBJECT({"bandwidth", real(c->bandwidth)}, {"halo_latency", real(c->halo_latency)},
+                  {"halo_bandwidth", real(c->halo_bandwidth)},
+                  {"reduction_latency", real(c->reduction_latency)},
+                  {"barrier_latency", real(c->barrier_latency)},
+                  {"launch_latency", real(c->launch_latency)});
+}
+
+static void merge(json_t *record, json_t *more) {
+    json_object_update(record, more);
+    json_decref(more);
+}
+
+bool hs_record_write(const char *path, const hs_report *report, hs_error *error) {
+    json_t *record =
+        OBJECT({"schema", whole(SCHEMA)}, {"status", text(hs_status_names[report->status])},
+               {"reason", text(report->reason)}, {"driver", text(report->driver)},
+               {"command", command(report)}, {"started", started(report)}, {"build", build()},
+               {"model", model(report)}, {"machine", machine(report)},
+               {"placement", placement(&report->placement)});
+    if (report->status == HS_STATUS_PROBED) {
+        merge(record, OBJECT({"probe", probe(&report->ceilings)}));
+    } else {
+        merge(record, outcome(report));
+        merge(record, costs(report));
+    }
+    char *json = dump(record);
+    FILE *file = hs_file_replace(path, json, error);
+    free(json);
+    return file && hs_file_close(file, path, error);
+}
+
+char *hs_record_plan(const hs_report *report, double memory) {
+    return dump(OBJECT({"problem", problem(report)}, {"method", method(&report->deck.method)},
+                       {"grid", grid(report)}, {"memory", real(memory)}));
+}
+
+// ---- Checkpoints
+
+char *hs_history_text(const hs_history *history) {
+    return dump(OBJECT({"iterations", whole(history->iterations)},
+                       {"initial_energy", real(history->initial_energy)},
+                       {"error_bound", real(history->error_bound)},
+                       {"fixed_work", json_boolean(history->fixed_work)}));
+}
+
+bool hs_history_parse(const char *json, hs_history *history) {
+    json_t *root = json_loads(json, 0, NULL);
+    json_int_t iterations = 0;
+    int fixed_work = 0;
+    const bool ok = !json_unpack(root, "{s:I, s:F, s:F, s:b}", "iterations", &iterations,
+                                 "initial_energy", &history->initial_energy, "error_bound",
+                                 &history->error_bound, "fixed_work", &fixed_work);
+    history->iterations = iterations;
+    history->fixed_work = fixed_work;
+    json_decref(root);
+    return ok;
+}

@@ -1,0 +1,83 @@
+// All that is known about a run, from which its log and its record are written.
+#pragma once
+
+#include "comm/job.h"
+#include "comm/placement.h"
+#include "comm/probe.h"
+#include "comm/timing.h"
+#include "io/answers.h"
+#include "io/deck.h"
+#include "solvers/simulation.h"
+
+#include <time.h>
+
+typedef enum {
+    HS_STATUS_PASSED,
+    HS_STATUS_CONVERGED,
+    HS_STATUS_FIXED_WORK,
+    HS_STATUS_PROBED,
+    HS_STATUS_NOT_CONVERGED,
+    HS_STATUS_FAILED,
+    HS_STATUS_INTERRUPTED,
+} hs_status;
+
+extern const char *const hs_status_names[];
+
+typedef struct {
+    hs_step solve;
+    double time; // the slowest worker's
+} hs_timed_step;
+
+// What a checkpoint carries besides the field, so that a restarted run can check itself.
+typedef struct {
+    int64_t step, iterations;
+    double initial_energy;
+    double error_bound; // the sum of the steps' bounds
+    bool fixed_work;    // in any step
+} hs_history;
+
+// Relative figures; NaN where there is nothing to compare.
+typedef struct {
+    double error, tolerance; // of U
+    double energy_drift;
+} hs_check;
+
+typedef struct {
+    // How the run was started.
+    const char *driver;
+    int argc;
+    char **argv;
+    time_t started;
+    const char *deck_path, *restart_path;
+    char *deck_text; // NULL in a probe, which has no deck
+    hs_deck deck;
+    hs_answer answer; // U is NaN if none is published
+    hs_model model;
+    hs_partition partition;
+    hs_footprint footprint;
+    bool threaded;
+    const char *isa, *gpu; // one of them is NULL
+    hs_placement placement;
+
+    // What came of it.
+    hs_status status;
+    char reason[2048];
+    hs_history before, after; // this run's steps
+    hs_timed_step *steps;
+    hs_method method; // with its automatic choices
+    hs_summary summary;
+    hs_check check;
+    hs_counts counts;
+    hs_timing timing;
+    hs_memory_use memory;
+    hs_ceilings ceilings;
+    double startup_time, restart_time, output_time, total_time, output_bytes;
+} hs_report;
+
+// Whether the run's figures may be used.
+bool hs_report_good(const hs_report *report);
+
+// Modelled bytes a second; NaN unless the run is good.
+double hs_report_bandwidth(const hs_report *report);
+
+void hs_report_free(hs_report *report);
