@@ -22,7 +22,8 @@ SIMD := $(foreach isa,$(ISAS), \
 CORE := $(SIMD) $(BUILD)/obj/generated.o $(filter-out $(call objects,drivers/main_*.c), \
     $(call objects,$(addsuffix /*.c,base kernels kernels/cpu solvers comm io drivers)))
 
-MPI := $(call objects,comm/mpi/*.c io/mpi/*.c)
+# SimGrid only pretends to do MPI-IO, so there each rank writes for itself.
+MPI := $(call objects,comm/mpi/*.c io/$(if $(SIMGRID),no_mpi,mpi)/*.c)
 NO_MPI := $(call objects,comm/no_mpi/*.c io/no_mpi/*.c)
 OMP := $(call objects,comm/omp/*.c)
 NO_OMP := $(call objects,comm/no_omp/*.c)
@@ -35,11 +36,11 @@ $(BUILD)/lib/cuda.a: $(CORE) $(MPI) $(NO_OMP) $(CUDA)
 
 # $(call link,MODEL) links the target from its objects and archives.
 LINKER_mpi = $(MPICC)
-LINKER_omp = $(CC) $(OPENMP_FLAGS)
+LINKER_omp = $(HDF5_CC) $(OPENMP_FLAGS)
 LINKER_hybrid = $(MPICC) $(OPENMP_FLAGS)
 LINKER_cuda = $(MPICC)
 LIBS_cuda = $(CUDA_LIBS)
-link = $(call step,link) $(LINKER_$(1)) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) \
+link = $(call step,link) $(LINKER_$(1)) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) \
     $(LIBS) $(LIBS_$(1))
 
 MODELS := mpi omp hybrid $(if $(HAVE_NVCC),cuda)
@@ -54,21 +55,20 @@ $(addprefix $(BUILD)/heatscale-,mpi omp hybrid cuda): \
 $(BUILD)/heatscale-%: $(BUILD)/obj/drivers/main_%.o $(BUILD)/lib/%.a
 	$(call link,$*)
 
-# $(call launcher,DRIVERS,CONFIGS,PACKAGE,PYTHON) prints the heatscale command.
-launcher = sed -e 's|@drivers@|$(1)|' -e 's|@configs@|$(2)|' -e 's|@package@|$(3)|' \
-    -e 's|@python@|$(4)|' mk/heatscale.in
-
 $(BUILD)/heatscale: FORCE
-	$(call update,$(call launcher,$(abspath $(BUILD)),$(CURDIR)/configs,$(CURDIR)/scripts,$(PYTHON)))
+	$(call update,mk/write-launcher $(call quote,$(abspath $(BUILD))) \
+	    $(call quote,$(CURDIR)/configs) $(call quote,$(CURDIR)/scripts) $(call quote,$(PYTHON)) \
+	    $(call quote,$(CONDA_BIN)))
 	@chmod +x $@
 
 # smpicc redefines malloc and the clocks, so everything is compiled afresh.
 simgrid: ## build heatscale-smpi, the MPI driver for SimGrid's simulated clusters
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/simgrid CC=$(SMPICC) MPICC=$(SMPICC) \
-	    CPPFLAGS="$(CPPFLAGS) -DHS_SMPI" $(BUILD)/simgrid/heatscale-mpi
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/simgrid SIMGRID=1 CC=$(SMPICC) MPICC=$(SMPICC) \
+	    $(BUILD)/simgrid/heatscale-mpi
 	@cp -p $(BUILD)/simgrid/heatscale-mpi $(BUILD)/heatscale-smpi
 
-bench: all ## time every solver on this machine
+bench: setup ## time every solver on this machine
+	@$(MAKE) --no-print-directory $(PARALLEL) all
 	$(BUILD)/heatscale bench $(BENCH_FLAGS)
 
 clean: ## remove the build folder
@@ -83,4 +83,7 @@ info: ## show the compilers, flags and libraries in use
 	    printf '%-16s%s\n' $(name) $(call quote,$(strip $($(name))));)
 
 include mk/compile.mk
+include mk/setup.mk
+include mk/install.mk
 include mk/test.mk
+include mk/lint.mk

@@ -2,10 +2,41 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
-PYTHON ?= $(if $(wildcard .venv/bin/python),$(CURDIR)/.venv/bin/python,python3)
 
-VERSION := $(or $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml 2>/dev/null),0.1.0)
-COMMIT := $(or $(if $(wildcard .git),$(shell git describe --always --dirty --exclude '*')),unknown)
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+# git archive writes the commit into mk/commit.
+COMMIT := $(or $(if $(wildcard .git),$(shell git describe --always --dirty --exclude '*')), \
+    $(shell grep -v Format mk/commit),unknown)
+
+# ---- What scripts/setup has installed, if anything
+
+VENV ?= .venv
+CONDA_ENV ?= .conda
+
+# The whole path of a file or folder, if it exists. Unlike $(wildcard), this allows for spaces.
+existing = $(shell [ -e '$(1)' ] && realpath -s '$(1)')
+
+ifndef PYTHON
+PYTHON := $(or $(call existing,$(VENV)/bin/python),python3)
+endif
+
+CONDA_ROOT := $(if $(CONDA_ENV),$(call existing,$(CONDA_ENV)))
+ifdef CONDA_ROOT
+CONDA_BIN := $(CONDA_ROOT)/bin
+CONDA_CPPFLAGS := -isystem $(CONDA_ROOT)/include
+CONDA_LDFLAGS := -L$(CONDA_ROOT)/lib -Wl,-rpath,$(CONDA_ROOT)/lib
+export PATH := $(CONDA_BIN):$(PATH)
+ifeq ($(origin CC),default)
+CC := $(or $(wildcard $(CONDA_BIN)/gcc),cc)
+endif
+ifneq ($(wildcard $(CONDA_BIN)/mpicc),)
+MPICC ?= $(CONDA_BIN)/mpicc
+export OMPI_CC = $(CC)
+endif
+endif
+
+# demo, test and install build with several jobs, unless make was given -j itself.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell n=$$(nproc); echo $$((n < 8 ? n : 8))))
 
 # ---- Compilers. CC and MPICC must be the same compiler underneath.
 
@@ -20,7 +51,9 @@ DEBUG ?=
 SANITIZE ?=
 WERROR ?=
 
-ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(if $(DEBUG)$(SANITIZE),-DHS_DEBUG) $(CPPFLAGS)
+ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(if $(DEBUG)$(SANITIZE),-DHS_DEBUG) \
+    $(if $(SIMGRID),-DHS_SMPI) $(CPPFLAGS) $(CONDA_CPPFLAGS)
+ALL_LDFLAGS = $(LDFLAGS) $(CONDA_LDFLAGS)
 ALL_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
     $(if $(WERROR),-Werror) $(CFLAGS) \
     $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -55,6 +88,11 @@ $(eval $(call library,HWLOC,hwloc))
 $(eval $(call library,JANSSON,jansson))
 $(eval $(call library,CMOCKA,cmocka))
 
+# The headers of a parallel HDF5 need MPI's.
+HDF5_NEEDS_MPI := $(shell $(CC) $(ALL_CPPFLAGS) $(HDF5_CFLAGS) -include H5pubconf.h -dM -E - \
+    </dev/null 2>/dev/null | grep 'H5_HAVE_PARALLEL 1')
+HDF5_CC = $(if $(HDF5_NEEDS_MPI),$(MPICC),$(CC))
+
 LIBRARY_CFLAGS = $(HDF5_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(CMOCKA_CFLAGS)
 LIBS = $(HDF5_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) -lm -pthread $(LDLIBS)
 
@@ -82,6 +120,6 @@ ALL_NVCCFLAGS = -std=c++17 $(NVCCFLAGS) -Xcompiler -Wall,-Wextra \
 
 # A change to any of these rebuilds what it touches.
 C_SETTINGS = CC MPICC ALL_CPPFLAGS ALL_CFLAGS ALL_SIMD_FLAGS ISAS OPENMP_FLAGS LIBRARY_CFLAGS \
-    LDFLAGS LIBS
+    ALL_LDFLAGS LIBS
 CUDA_SETTINGS = NVCC ALL_NVCCFLAGS CUDA_LIBS
 SETTINGS = $(C_SETTINGS) $(if $(HAVE_NVCC),$(CUDA_SETTINGS))

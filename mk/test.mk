@@ -38,17 +38,27 @@ test-programs: $(UNIT_TESTS) $(MPI_TESTS) $(MATRIX_TESTS) $(CUDA_TESTS)
 test-c: $(UNIT_TESTS) ## run the C unit tests alone
 	@for program in $^; do $$program || exit; done
 
-# ---- Style
+PYTHON_MODULE = $(call quote,$(PYTHON)) -m
+PYTEST = HEATSCALE_BUILD=$(call quote,$(abspath $(BUILD))) $(PYTHON_MODULE) pytest $(PYTEST_FLAGS)
 
-.PHONY: format lint lint-format lint-c lint-python lint-shell
+.PHONY: test test-built test-gpu
 
-FILES = $(sort $(shell find base comm drivers io kernels solvers tests -name '$(1)'))
-C_FILES = $(foreach suffix,c h cu cuh,$(call FILES,*.$(suffix)))
-TIDY ?= $(call FILES,*.c)
-TIDY_FLAGS = $(ALL_CPPFLAGS) $(LIBRARY_CFLAGS) $(call package_cflags,mpi-c) $(ALL_CFLAGS) \
-    -fopenmp -DHS_ISA=baseline
+test: ## install what is missing, build, and run the tests
+	@$(MAKE) --no-print-directory setup EXTRAS=test
+	@$(MAKE) --no-print-directory $(PARALLEL) all test-programs
+	@$(MAKE) --no-print-directory test-built
 
-lint-c: $(TIDY:%=$(BUILD)/tidy/%)
+test-built: test-c
+	$(PYTEST) --ignore tests/gpu
 
-$(BUILD)/tidy/%: FORCE
-	@clang-tidy --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
+test-gpu: ## run the GPU tests; installs nothing
+ifndef HAVE_NVCC
+	@echo "The GPU tests are skipped, because there is no nvcc."
+else
+	@if ! nvidia-smi -L 2>/dev/null | grep -q GPU; then \
+	    echo "The GPU tests are skipped, because nvidia-smi finds no GPU."; \
+	else \
+	    $(MAKE) --no-print-directory $(PARALLEL) all $(CUDA_TESTS) $(MATRIX_TESTS) && \
+	    $(CUDA_TESTS) && $(PYTEST) tests/gpu; \
+	fi
+endif
