@@ -52,7 +52,7 @@ void hs_halo_end(hs_halo *halo, void *const to[]);
 
 // ---- Reductions, of at most HS_MAX_SUMS host values, in place. All workers get the same bits.
 
-typedef enum { HS_SUM, HS_MAX } hs_reduction;
+typedef enum { HS_SUM, HS_MAX } hs_reduction; // to HS_MAX, NaN is infinity
 
 void hs_reduce(hs_comm *comm, hs_reduction reduction, double *values, int count);
 

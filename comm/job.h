@@ -4,7 +4,7 @@
 
 #include "comm/comm.h"
 
-// ---- Ranks. Only a process's first thread calls these; the last three are collective.
+// ---- Ranks. Only a process's first thread calls these; the last four are collective.
 
 // Also makes hs_die end every rank. `threaded` says that this driver will start threads.
 void hs_job_start(int *argc, char ***argv, bool threaded);
@@ -14,13 +14,17 @@ int hs_job_rank(void);
 int hs_job_ranks(void);
 int hs_job_node_rank(void);
 int hs_job_node_ranks(void);
-int hs_job_threads(void); // that each rank will run; 1 unless threaded
+int hs_job_nodes(void);
+int hs_job_threads(void);         // that each rank will run; 1 unless threaded
 const char *hs_job_library(void); // the MPI library's name and version, or NULL
 bool hs_job_simulated(void);
 double hs_clock(void); // seconds, monotonic; simulated time in a simulated job
 
 void hs_job_broadcast(void *bytes, size_t count); // from rank 0
 void hs_job_barrier(void);
+
+// The ranks of this node that give the same `id`, of up to 63 characters.
+int hs_job_ranks_sharing(const char *id);
 
 // True if `ok` on all ranks. Otherwise every rank gets the error of the lowest one that failed.
 bool hs_job_agree(bool ok, hs_error *error);
@@ -55,6 +59,9 @@ bool hs_model_settle(hs_model *model, bool on_device, hs_error *error);
 // The boxes to cut the mesh into: one per thread, or one per rank with HS_THREADING_LOOP.
 int hs_model_workers(const hs_model *model);
 
+// The host memory that the long-range exchange holds on this node, for a mesh of so many cells.
+double hs_model_whole_bytes(const hs_model *model, double cells);
+
 // ---- Workers
 
 typedef void hs_worker_main(hs_comm *comm, void *context);
@@ -71,5 +78,6 @@ int hs_team_member(const hs_comm *comm);
 int hs_team_size(const hs_comm *comm);
 void hs_team_barrier(hs_comm *comm);
 
-// Collective over the team: each member's pointer, by member, valid until the next call.
+// Collective over the team: each member's pointer, by member. It is valid until the next call,
+// or until a halo or a whole field is created or the placement collected.
 void *const *hs_team_share(hs_comm *comm, void *pointer);

@@ -1,0 +1,120 @@
+#include "comm/binding.h"
+
+#include "comm/counter.h"
+#include "comm/cpus.h"
+#include "comm/threads.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static hs_cpus at_start;
+
+typedef struct {
+    bool bind;
+    int first, seats; // this rank's first seat, of those of all ranks that share its CPUs
+    hs_cpus *taken;   // by thread
+} seating;
+
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
+static bool user_binds(void) {
+    return is_set("OMP_PROC_BIND") || is_set("OMP_PLACES") || is_set("GOMP_CPU_AFFINITY") ||
+           is_set("KMP_AFFINITY");
+}
+
+// The ranks of this node that were given the same CPUs as this one, and which of them it is.
+static int count_sharers(const hs_ranks *job, int *index) {
+    hs_cpus *sets = hs_ranks_all_gather(HS_NODE, &at_start, sizeof at_start);
+    int sharers = 1;
+    *index = 0;
+    for (int n = 0; n < job->node_ranks; n++)
+        if (n != job->node_rank && memcmp(&sets[n], &at_start, sizeof at_start) == 0) {
+            sharers++;
+            *index += n < job->node_rank;
+        }
+    free(sets);
+    return sharers;
+}
+
+// Left to itself, OpenMP would start a thread per hardware thread in each of the sharers.
+static int count_threads(int sharers) {
+    int64_t threads = hs_threads_wanted();
+    if (!is_set("OMP_NUM_THREADS") && !user_binds())
+        threads = hs_min(threads, hs_max(hs_cpus_count(&at_start, HWLOC_OBJ_CORE) / sharers, 1));
+    double fewest = (double)-threads;
+    hs_ranks_reduce(HS_JOB, HS_MAX, &fewest, 1);
+    return (int)-fewest;
+}
+
+static void take_seat(void *context, int thread) {
+    const seating *plan = context;
+    if (plan->bind) {
+        // A lone thread stays where it is, so that two such runs do not pile onto the first core.
+        const hs_cpus seat = plan->seats == 1
+                                 ? hs_cpus_current_core()
+                                 : hs_cpus_seat(&at_start, plan->first + thread, plan->seats);
+        hs_cpus_bind(&seat);
+    }
+    plan->taken[thread] = hs_cpus_allowed();
+}
+
+static bool crowded_anywhere(const hs_ranks *job, const hs_cpus *taken) {
+    hs_cpus *node = hs_ranks_all_gather(HS_NODE, taken, sizeof *taken * (size_t)job->threads);
+    double crowded = hs_cpus_contended(node, job->node_ranks * job->threads, HWLOC_OBJ_PU);
+    free(node);
+    hs_ranks_reduce(HS_JOB, HS_MAX, &crowded, 1);
+    return crowded > 0;
+}
+
+// Returns the policy in words.
+static const char *choose_patience(bool crowded) {
+    const char *policy = is_set("OMP_WAIT_POLICY") ? getenv("OMP_WAIT_POLICY") : "";
+    if (crowded || strcasecmp(policy, "passive") == 0) {
+        hs_counter_set_patience(0);
+        return crowded ? "passive (more workers than CPUs)" : "passive";
+    }
+    const bool active = strcasecmp(policy, "active") == 0;
+    hs_counter_set_patience(active ? INFINITY : 1e-3);
+    return active ? "active" : "spin, then sleep";
+}
+
+static void tell_kernels_the_cache(const hs_cpus *cpus) {
+    const struct hwloc_obj *l2 = hs_cpus_next(cpus, HWLOC_OBJ_L2CACHE, NULL);
+    if (!l2 || !l2->attr->cache.size)
+        return;
+    const int cores =
+        hwloc_get_nbobjs_inside_cpuset_by_type(hs_topology(), l2->cpuset, HWLOC_OBJ_CORE);
+    hs_cpu_set_cache(l2->attr->cache.size / (size_t)hs_max(cores, 1));
+}
+
+void hs_binding_start(hs_ranks *job, bool threaded) {
+    hs_topology_open();
+    at_start = hs_cpus_allowed();
+    int index;
+    const int sharers = count_sharers(job, &index);
+    job->threads = threaded ? count_threads(sharers) : 1;
+    const bool runtime_sees_room = job->threads <= hs_threads_cpus();
+
+    seating plan = {.bind = threaded && !user_binds(),
+                    .first = index * job->threads,
+                    .seats = sharers * job->threads,
+                    .taken = hs_calloc((size_t)job->threads, sizeof(hs_cpus))};
+    hs_threads_run(job->threads, take_seat, &plan);
+    job->crowded = crowded_anywhere(job, plan.taken);
+    job->runtime_blind = job->crowded && runtime_sees_room;
+    job->wait_policy = choose_patience(job->crowded);
+    if (job->crowded && job->net)
+        job->net->be_polite();
+    tell_kernels_the_cache(&plan.taken[0]);
+    free(plan.taken);
+}
+
+void hs_binding_end(void) {
+    hs_cpus_bind(&at_start);
+    hs_topology_close();
+}

@@ -1,0 +1,37 @@
+// What the files of mpi/ share. A failed MPI call ends the job, so none is checked.
+#pragma once
+
+#include "comm/net.h"
+
+#include <mpi.h>
+
+// Ranks make the same calls in the same order, so one tag for each purpose is enough.
+enum { HS_TAG_HALO, HS_TAG_SETUP, HS_TAG_MESH, HS_TAG_BUTTERFLY };
+
+MPI_Comm hs_mpi_comm(hs_scope scope);
+bool hs_mpi_polite(void);
+
+bool hs_mpi_test(int count, MPI_Request *requests);
+void hs_mpi_wait(int count, MPI_Request *requests);
+void hs_mpi_barrier(hs_scope scope);
+void hs_mpi_reduce(hs_scope scope, hs_reduction reduction, double *values, int count);
+
+// Halos travel as 8-byte words, so that MPI's int counts reach 16 GB.
+#define HS_MPI_WORD MPI_UINT64_T
+int hs_mpi_words(size_t bytes);
+int *hs_mpi_peers(const hs_traffic *traffic); // their ranks, for free()
+
+extern const hs_transport hs_p2p, hs_neighbor, hs_rma;
+
+hs_window *hs_window_create(size_t bytes);
+void hs_window_destroy(hs_window *window);
+char *hs_window_part(hs_window *window, int node_rank);
+
+void hs_ring_complete_mesh(double *mesh, const int64_t cells[3], const hs_box *boxes,
+                           const int *holder_of);
+
+// The non-blocking sum of a simulated job.
+void hs_butterfly_begin(double *values, int count);
+bool hs_butterfly_test(void);
+void hs_butterfly_wait(void);
+void hs_butterfly_until(MPI_Request *other); // moves on until `other` is done, or the sum

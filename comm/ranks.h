@@ -1,0 +1,24 @@
+// The job as comm/ itself sees it. The collectives also serve a lone rank, with or without MPI.
+#pragma once
+
+#include "comm/net.h"
+
+typedef struct {
+    const hs_net *net; // NULL without MPI
+    int rank, ranks, node_rank, node_ranks, nodes;
+    int *leader_of;  // by rank: the first rank of its node
+    int *neighbours; // by node rank: the ranks of this node
+    bool even_nodes; // every node has the same number of consecutive ranks
+    bool simulated;
+    int threads;
+    bool crowded;       // somewhere in the job, threads outnumber the CPUs that they may use
+    bool runtime_blind; // ... and OpenMP cannot tell, so its waits would spin on a needed CPU
+    const char *wait_policy;
+} hs_ranks;
+
+const hs_ranks *hs_job(void);
+
+void hs_ranks_reduce(hs_scope scope, hs_reduction reduction, double *values, int count);
+
+// Every rank's `bytes`, in rank order, for free().
+void *hs_ranks_all_gather(hs_scope scope, const void *mine, size_t bytes);

@@ -1,0 +1,68 @@
+// A worker as comm/ itself sees it.
+#pragma once
+
+#include "comm/layout.h"
+#include "comm/meeting.h"
+#include "comm/ranks.h"
+#include "comm/threads.h"
+#include "comm/timing.h"
+
+typedef struct {
+    bool running;
+    hs_phase base;  // other than HS_PHASE_COMPUTE, it takes all the time
+    hs_phase phase; // that the time since `since` will go to
+    double started, since;
+    double seconds[HS_PHASE_COUNT];
+    double messages, bytes_sent;
+} hs_stopwatch;
+
+typedef struct hs_team hs_team;
+
+struct hs_comm {
+    const hs_ranks *job;
+    hs_model model;
+    hs_partition partition;
+    hs_layout layout;
+    const hs_kernels *kernels;
+    int worker, workers, position[3];
+    int threads; // that this worker commands: more than one with HS_THREADING_LOOP
+
+    hs_team *team;
+    int member, team_size;
+    hs_idle *idle; // keeps MPI moving, in the member that may call it
+    hs_attendee blocking, deferred;
+    unsigned shares;
+
+    double *sum; // the reduction under way
+    int sum_count;
+    int transfers; // under way through MPI
+
+    hs_stopwatch watch;
+    double whole_bytes; // that this worker has allocated for the long-range exchange
+};
+
+// Counts the time from now on as `phase`.
+static inline void hs_phase_enter(hs_comm *comm, hs_phase phase) {
+    hs_stopwatch *watch = &comm->watch;
+    if (!watch->running || watch->base != HS_PHASE_COMPUTE || watch->phase == phase)
+        return;
+    const double now = hs_clock();
+    watch->seconds[watch->phase] += now - watch->since;
+    watch->since = now;
+    watch->phase = phase;
+}
+
+// Counts all time as `phase`, until called with HS_PHASE_COMPUTE.
+void hs_phase_hold(hs_comm *comm, hs_phase phase);
+
+// Among the workers of the job or of this node. Not timed.
+void hs_comm_reduce(hs_comm *comm, hs_scope scope, hs_reduction reduction, double *values,
+                    int count);
+void hs_comm_meet(hs_comm *comm, hs_scope scope);
+void hs_team_meet(hs_comm *comm);
+
+// Runs `main` on each of the worker's own threads.
+void hs_comm_fork(hs_comm *comm, hs_thread_main *main, void *context);
+
+// Zeroes memory from the threads that the first-touch option names.
+void hs_comm_touch(hs_comm *comm, void *memory, size_t bytes);
