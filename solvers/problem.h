@@ -32,6 +32,10 @@ void hs_problem_mesh(const hs_problem *problem, int64_t mesh[3]);
 double hs_problem_spacing(const hs_problem *problem, int axis);
 double hs_problem_cell_volume(const hs_problem *problem);
 
+// A face is this, Δt/Δx², times the mean conductivity of its two cells; 0 on an axis without faces.
+double hs_problem_face_scale(const hs_problem *problem, int axis);
+double hs_problem_conductivity(const hs_problem *problem, double density);
+
 // Refuses a problem, sound in each of its values, that doubles cannot solve.
 bool hs_problem_check(const hs_problem *problem, hs_error *error);
 

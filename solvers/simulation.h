@@ -2,17 +2,8 @@
 // and write are collective, and give every worker the same answer.
 #pragma once
 
-#include "comm/comm.h"
-#include "solvers/method.h"
 #include "solvers/problem.h"
-
-typedef enum {
-    HS_CONVERGED,
-    HS_FIXED_WORK,
-    HS_CAP_REACHED,
-    HS_NOT_FINITE,
-    HS_RESIDUAL_GAP, // the solver's own residual met the tolerance but the true one does not
-} hs_outcome;
+#include "solvers/stopping.h"
 
 typedef struct {
     hs_outcome outcome;
@@ -24,13 +15,6 @@ typedef struct {
 typedef struct {
     double volume, mass, energy, U;
 } hs_summary;
-
-// Since the simulation was made. An exchange or a reduction counts once, whatever the workers.
-typedef struct {
-    int64_t operator_applications; // on the finest mesh
-    int64_t halo_exchanges, reductions;
-    double modelled_bytes; // the memory traffic of all workers, by the solver's own count
-} hs_counts;
 
 typedef struct {
     double fields;      // bytes allocated, without the whole field of the long-range exchange

@@ -1,0 +1,28 @@
+#include "kernels/cpu/cpu.h"
+
+static int64_t cache_bytes = 1 << 19;
+
+// Shorter rows than this defeat the hardware's prefetcher.
+enum { LEAST_ROW = 512 };
+
+void hs_cpu_set_cache(size_t bytes) {
+    if (bytes > 0)
+        cache_bytes = (int64_t)bytes;
+}
+
+// Equal blocks, so that none is a sliver.
+static int64_t even_share(int64_t extent, int64_t most) {
+    return extent <= most ? most : hs_ceil_div(extent, hs_ceil_div(extent, most));
+}
+
+hs_blocking hs_cpu_blocking(hs_box box, int dims, int64_t live_bytes, int64_t least) {
+    const int64_t cells = cache_bytes * 3 / 4 / live_bytes, width = hs_box_extent(box, 0);
+    const int64_t widest = hs_max(dims == 2 ? cells : cells / least, hs_max(LEAST_ROW, least));
+    hs_blocking blocking = {{hs_round_up(even_share(width, widest), HS_ROW_ALIGN),
+                             hs_box_extent(box, 1), hs_box_extent(box, 2)}};
+    if (dims == 3) {
+        const int64_t rows = hs_max(cells / hs_max(hs_min(width, widest), 1), least);
+        blocking.extent[1] = even_share(blocking.extent[1], rows);
+    }
+    return blocking;
+}

@@ -1,0 +1,44 @@
+// The parts that a CPU kernel table is put together from. Each fills in its own slots.
+#pragma once
+
+#include "kernels/kernels.h"
+
+// The same for every instruction set.
+void hs_cpu_install_memory(hs_kernels *table);
+void hs_cpu_install_scalar(hs_kernels *table);
+
+// simd/ is compiled once per instruction set, with HS_ISA naming it.
+#define HS_DECLARE_ISA(isa)                                                                        \
+    void hs_install_pointwise_##isa(hs_kernels *table);                                            \
+    void hs_install_operator_##isa(hs_kernels *table);                                             \
+    void hs_install_cg_##isa(hs_kernels *table);                                                   \
+    void hs_relax_double_##isa(const hs_region *, const hs_stencil *, const hs_relaxation *);      \
+    void hs_relax_single_##isa(const hs_region *, const hs_stencil *, const hs_relaxation *);
+
+HS_DECLARE_ISA(baseline)
+HS_DECLARE_ISA(avx2)
+HS_DECLARE_ISA(avx512)
+
+// Kernels march along the last axis, through blocks of the other axes. Returns the extents of the
+// blocks that `box` is cut into, if each cell of a block's cross-section keeps `live_bytes` in
+// cache and no block is to be thinner than `least`.
+typedef struct {
+    int64_t extent[3];
+} hs_blocking;
+
+hs_blocking hs_cpu_blocking(hs_box box, int dims, int64_t live_bytes, int64_t least);
+
+// Steps to the next block of `box`; start with an empty block. False after the last.
+HS_INLINE bool hs_next_block(hs_box box, hs_blocking blocking, hs_box *block) {
+    if (hs_box_empty(*block)) {
+        *block = box;
+    } else if (block->hi[0] < box.hi[0]) {
+        block->lo[0] = block->hi[0];
+    } else {
+        block->lo[0] = box.lo[0];
+        block->lo[1] = block->hi[1];
+    }
+    for (int d = 0; d < 2; d++)
+        block->hi[d] = hs_min(block->lo[d] + blocking.extent[d], box.hi[d]);
+    return !hs_box_empty(*block);
+}

@@ -1,0 +1,98 @@
+// Vectors as wide as the instruction set being compiled for, in the compilers' portable syntax.
+#pragma once
+
+#include "kernels/cpu/cpu.h"
+
+#ifndef HS_VECTOR_BYTES
+#if defined(__AVX512F__)
+#define HS_VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define HS_VECTOR_BYTES 32
+#else
+#define HS_VECTOR_BYTES 16
+#endif
+#endif
+
+#ifndef HS_ISA
+#define HS_ISA baseline
+#endif
+#define HS_JOIN_(name, isa) name##_##isa
+#define HS_JOIN(name, isa) HS_JOIN_(name, isa)
+#define HS_PER_ISA(name) HS_JOIN(name, HS_ISA)
+
+#ifdef HS_SINGLE
+typedef float real;
+typedef int32_t real_bits;
+#else
+typedef double real;
+typedef int64_t real_bits;
+#endif
+
+enum { LANES = HS_VECTOR_BYTES / sizeof(real) };
+
+typedef real vec __attribute__((vector_size(HS_VECTOR_BYTES), aligned(sizeof(real))));
+typedef real_bits vec_mask __attribute__((vector_size(HS_VECTOR_BYTES), aligned(sizeof(real))));
+typedef float vec_single
+    __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
+
+#define UNROLLED _Pragma("GCC unroll 16")
+
+HS_INLINE vec splat(double value) {
+    return (real)value - (vec){0};
+}
+
+HS_INLINE vec load(const real *from) {
+    return *(const vec *)from;
+}
+
+// A row may end within a vector. Loads run on into the padding; stores and sums do not.
+HS_INLINE void store(real *to, vec value, int lanes) {
+    if (lanes == LANES) {
+        *(vec *)to = value;
+        return;
+    }
+    UNROLLED for (int lane = 0; lane < LANES - 1; lane++) {
+        if (lane < lanes)
+            to[lane] = value[lane];
+    }
+}
+
+HS_INLINE vec load_single(const float *from) {
+    return __builtin_convertvector(*(const vec_single *)from, vec);
+}
+
+HS_INLINE void store_single(float *to, vec value, int lanes) {
+    const vec_single narrow = __builtin_convertvector(value, vec_single);
+    if (lanes == LANES) {
+        *(vec_single *)to = narrow;
+        return;
+    }
+    for (int lane = 0; lane < lanes; lane++)
+        to[lane] = narrow[lane];
+}
+
+// Zeroes all but the first lanes, NaN included.
+HS_INLINE vec first_lanes(vec value, int lanes) {
+    if (lanes == LANES)
+        return value;
+    static const real_bits WINDOW[32] = {-1, -1, -1, -1, -1, -1, -1, -1,
+                                         -1, -1, -1, -1, -1, -1, -1, -1};
+    return (vec)((vec_mask)value & *(const vec_mask *)(WINDOW + 16 - lanes));
+}
+
+HS_INLINE vec positive_part(vec value) {
+    return (vec)((vec_mask)value & (value > splat(0)));
+}
+
+HS_INLINE double sum_lanes(vec value) {
+    double sum = 0;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        sum += value[lane];
+    }
+    return sum;
+}
+
+HS_INLINE void add_to_sum(const hs_region *at, int slot, vec value) {
+    if (at->sums)
+        at->sums[slot] += sum_lanes(value);
+}

@@ -1,0 +1,35 @@
+// The levels of multigrid: their meshes, who owns them, and their matrices.
+//
+// A coarse cell joins two fine ones along each strongly coupled axis. Cells are joined by their
+// global index, so the levels, and the iteration count, do not depend on the workers.
+#pragma once
+
+#include "solvers/worker.h"
+
+// Chebyshev steps before and after the coarse correction.
+enum { HS_SMOOTHING = 3, HS_LEVEL_GHOSTS = HS_SMOOTHING + 2 };
+
+// A level as one partition holds it.
+typedef struct {
+    hs_partition partition;
+    hs_tile tile;
+    hs_stencil stencil;
+    float *b, *z; // right-hand side and answer
+} hs_layout;
+
+typedef struct hs_level hs_level;
+
+struct hs_level {
+    hs_layout *given; // cut as the level above is, or as the worker's tile
+    hs_layout *own;   // where it is smoothed: the same, or gathered onto fewer workers
+    float *x;         // after the first smoothing
+    hs_halo *b_halo;  // from given to own
+    hs_halo *x_halo;
+    hs_halo *z_halo; // from own to given
+    double faces;    // a cell's faces sum to about so many times its mass, at most
+    int shift[3];    // 1 along the axes that the next level halves
+    hs_level *coarser;
+};
+
+// Returns the finest level, whose given layout is the worker's tile with `b` as right-hand side.
+hs_level *hs_hierarchy_create(hs_worker *worker, float *b);

@@ -1,0 +1,105 @@
+// CG preconditioned by one multigrid V-cycle in single precision.
+//
+// A level takes two passes over memory and three halo exchanges: smooth and restrict on the way
+// down, prolong and smooth on the way up. Both smoothings are the same polynomial in D⁻¹A, which
+// shrinks every eigenvalue in (0, 2], so the cycle is symmetric and positive definite.
+#include "solvers/hierarchy.h"
+#include "solvers/overlap.h"
+#include "solvers/pcg.h"
+#include "solvers/solver.h"
+#include "solvers/spectrum.h"
+
+// The eigenvalues of D⁻¹A that the coarser level cannot see.
+static const hs_spectrum ROUGH = {0.3, 2};
+
+typedef struct {
+    hs_level *finest;
+    hs_routine cycle;
+} multigrid;
+
+// Coarse levels add a third to the finest in 2D and a seventh in 3D, more where cells are oblong.
+static hs_cost cost(const hs_method *method, int dims, bool on_device) {
+    (void)method, (void)on_device;
+    const double levels = 1 / (1 - 1.0 / (1 << dims)), stencil = 4 * (dims + 1);
+    const double fields = levels * (stencil + 12), transfers = 8 * (levels - 1);
+    return (hs_cost){HS_LEVEL_GHOSTS, fields + 8, fields + 32,
+                     HS_PCG_SINGLE_TRAFFIC + levels * (2 * stencil + 20) + transfers,
+                     2 * HS_SMOOTHING + 2};
+}
+
+static hs_relaxation smoothing(const hs_level *level, hs_spectrum spectrum, int steps, float *to) {
+    hs_relaxation relaxation = {.diagonal = true, .b = level->own->b, .to = to};
+    hs_recurrence_plan(&(hs_recurrence){.spectrum = spectrum}, steps, &relaxation);
+    if (level->coarser)
+        relaxation.coarse = &level->coarser->given->tile;
+    for (int d = 0; d < 3; d++)
+        relaxation.shift[d] = level->shift[d];
+    return relaxation;
+}
+
+// Relaxes a level once `halo` has carried a field from one layout to the other; meanwhile, where
+// the two are the same.
+static void relax_behind(hs_worker *worker, const hs_level *level, const hs_relaxation *relaxation,
+                         double *sums, hs_halo *halo, float *from, float *to) {
+    const hs_layout *own = level->own;
+    const hs_region region = {&own->tile, own->tile.box, sums};
+    if (from != to) {
+        hs_exchange_begin(worker, halo, (void *[]){from});
+        hs_halo_end(halo, (void *[]){to});
+        worker->kernels->relax(&region, &own->stencil, relaxation);
+        return;
+    }
+    hs_overlap overlap = hs_overlap_begin(worker, halo, to, NULL, region, HS_SMOOTHING + 1);
+    for (const hs_region *at; (at = hs_overlap_next(&overlap));)
+        worker->kernels->relax(at, &own->stencil, relaxation);
+}
+
+// From given->b to own->z.
+static void descend_and_return(hs_worker *worker, const hs_level *level, double *sums) {
+    const hs_level *coarser = level->coarser;
+    if (!coarser) {
+        const hs_relaxation solve = smoothing(level, hs_spectrum_of_splitting(level->faces),
+                                              HS_MAX_SMOOTHING, level->own->z);
+        relax_behind(worker, level, &solve, sums, level->b_halo, level->given->b, level->own->b);
+        return;
+    }
+    hs_relaxation down = smoothing(level, ROUGH, HS_SMOOTHING, level->x);
+    down.coarse_b = coarser->given->b;
+    relax_behind(worker, level, &down, NULL, level->b_halo, level->given->b, level->own->b);
+
+    hs_exchange_begin(worker, level->x_halo, (void *[]){level->x});
+    descend_and_return(worker, coarser, NULL);
+    hs_halo_end(level->x_halo, (void *[]){level->x});
+
+    hs_relaxation up = smoothing(level, ROUGH, HS_SMOOTHING, level->own->z);
+    up.from = level->x;
+    up.coarse_x = coarser->given->z;
+    relax_behind(worker, level, &up, sums, coarser->z_halo, coarser->own->z, coarser->given->z);
+}
+
+static void cycle(hs_worker *worker, void *context) {
+    const hs_level *finest = ((multigrid *)context)->finest;
+    descend_and_return(worker, finest, worker->all.sums);
+    if (finest->z_halo) {
+        hs_exchange_begin(worker, finest->z_halo, (void *[]){finest->own->z});
+        hs_halo_end(finest->z_halo, (void *[]){finest->given->z});
+    }
+}
+
+// The cycle is a routine, so its r and its sum are fixed: CG's narrow vector and the first slot.
+static const void *precondition(hs_worker *worker, void *context, hs_region region, void *r) {
+    (void)region, (void)r;
+    multigrid *mg = context;
+    hs_routine_run(worker, &mg->cycle);
+    return mg->finest->given->z;
+}
+
+static void *create(hs_worker *worker) {
+    multigrid *mg = hs_new_state(worker, sizeof *mg);
+    hs_pcg *pcg = hs_pcg_create(worker, true, precondition, mg);
+    mg->finest = hs_hierarchy_create(worker, pcg->narrow);
+    mg->cycle = (hs_routine){.run = cycle, .context = mg};
+    return pcg;
+}
+
+const hs_solver hs_mgcg = {false, false, cost, create, hs_pcg_solve};

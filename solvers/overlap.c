@@ -1,0 +1,69 @@
+#include "solvers/overlap.h"
+
+// The core starts and ends on whole cache lines along x, and cuts no run of jac_block along y.
+static const int64_t GRAIN[3] = {8, HS_RUN, 1};
+
+// A deep rim computes its overlap with the core again, which only a large core pays for.
+enum { CORE_PER_REACH = 8 };
+
+static hs_box core_of(const hs_tile *tile, int reach) {
+    hs_box core = tile->box;
+    for (int d = 0; d < tile->dims; d++) {
+        const int64_t lo = tile->box.lo[d], extent = hs_box_extent(tile->box, d);
+        if (lo > 0)
+            core.lo[d] = lo + hs_round_up(reach, GRAIN[d]);
+        if (tile->box.hi[d] < tile->mesh[d])
+            core.hi[d] = lo + hs_max(extent - reach, 0) / GRAIN[d] * GRAIN[d];
+        if (extent < tile->mesh[d] &&
+            hs_box_extent(core, d) < CORE_PER_REACH * (int64_t)(reach - 1))
+            core.hi[d] = core.lo[d];
+    }
+    return core;
+}
+
+static void add_part(hs_split *split, hs_region region, hs_box box) {
+    region.box = box;
+    if (split->count == 0 || !hs_box_empty(box))
+        split->parts[split->count++] = region;
+}
+
+hs_split hs_split_region(hs_region region, int reach) {
+    const hs_box core = core_of(region.tile, reach);
+    hs_split split = {0};
+    add_part(&split, region, core);
+    if (hs_box_empty(core)) {
+        add_part(&split, region, region.box);
+        return split;
+    }
+    hs_box rest = region.box;
+    for (int d = region.tile->dims - 1; d >= 0; d--) {
+        add_part(&split, region, hs_box_slice(rest, d, rest.lo[d], core.lo[d]));
+        add_part(&split, region, hs_box_slice(rest, d, core.hi[d], rest.hi[d]));
+        rest = hs_box_slice(rest, d, core.lo[d], core.hi[d]);
+    }
+    return split;
+}
+
+void hs_exchange_begin(hs_worker *worker, hs_halo *halo, void *const from[]) {
+    hs_halo_begin(halo, from);
+    worker->counts.halo_exchanges++;
+}
+
+hs_overlap hs_overlap_begin(hs_worker *worker, hs_halo *halo, void *first, void *second,
+                            hs_region region, int reach) {
+    const hs_overlap overlap = {halo, {first, second}, hs_split_region(region, reach), 0};
+    hs_exchange_begin(worker, halo, overlap.fields);
+    return overlap;
+}
+
+const hs_region *hs_overlap_next(hs_overlap *overlap) {
+    if (overlap->done == 1)
+        hs_halo_end(overlap->halo, overlap->fields);
+    return overlap->done < overlap->split.count ? &overlap->split.parts[overlap->done++] : NULL;
+}
+
+void hs_apply(hs_worker *worker, hs_region region, double *x, double *y) {
+    hs_overlap overlap = hs_overlap_begin(worker, worker->halo, x, NULL, region, 1);
+    for (const hs_region *at; (at = hs_overlap_next(&overlap));)
+        worker->kernels->apply(at, &worker->A, x, y);
+}

@@ -1,0 +1,38 @@
+// Hides a halo exchange behind the cells that do not need it.
+#pragma once
+
+#include "solvers/worker.h"
+
+// A box in parts: first the core, which needs no ghost cell from another worker, then the rim.
+typedef struct {
+    int count;
+    hs_region parts[7];
+} hs_split;
+
+// Splits the region's box, which holds the tile's, for an operation that reads `reach` layers.
+hs_split hs_split_region(hs_region region, int reach);
+
+// An exchange under way, and the parts of a region that are left to compute:
+//
+//     hs_overlap overlap = hs_overlap_begin(...);
+//     for (const hs_region *at; (at = hs_overlap_next(&overlap));)
+//         kernels->apply(at, ...);
+typedef struct {
+    hs_halo *halo;
+    void *fields[HS_MAX_HALO_FIELDS];
+    hs_split split;
+    int done;
+} hs_overlap;
+
+// Counts and begins an exchange.
+void hs_exchange_begin(hs_worker *worker, hs_halo *halo, void *const from[]);
+
+// Begins the exchange of a field, or of two, in place.
+hs_overlap hs_overlap_begin(hs_worker *worker, hs_halo *halo, void *first, void *second,
+                            hs_region region, int reach);
+
+// The core; then, having ended the exchange, each part of the rim; then NULL.
+const hs_region *hs_overlap_next(hs_overlap *overlap);
+
+// y = A x (unless y is NULL) on the region, exchanging the halo of x meanwhile. Sums x·Ax.
+void hs_apply(hs_worker *worker, hs_region region, double *x, double *y);

@@ -1,0 +1,47 @@
+#include "solvers/stencil.h"
+
+#include "solvers/overlap.h"
+
+static size_t cell_bytes(const hs_stencil *stencil) {
+    return stencil->single ? sizeof(float) : sizeof(double);
+}
+
+hs_stencil hs_new_stencil(hs_worker *worker, const hs_tile *tile, bool single) {
+    hs_stencil stencil = {.single = single};
+    for (int d = 0; d < tile->dims; d++)
+        stencil.face[d] = hs_new_field(worker, tile, cell_bytes(&stencil));
+    if (single) {
+        const hs_region everywhere = {tile, hs_box_grow(tile->box, tile->dims, tile->halo), NULL};
+        stencil.mass = hs_new_field(worker, tile, sizeof(float));
+        worker->kernels->fill(&everywhere, 1, stencil.mass);
+    }
+    return stencil;
+}
+
+hs_stencil hs_assemble_stencil(hs_worker *worker, bool single) {
+    const hs_stencil stencil = hs_new_stencil(worker, &worker->tile, single);
+    worker->kernels->assemble(&worker->all, &worker->A, &stencil);
+    return stencil;
+}
+
+static int list_fields(const hs_stencil *stencil, int dims, void *fields[HS_MAX_HALO_FIELDS]) {
+    for (int d = 0; d < dims; d++)
+        fields[d] = stencil->face[d];
+    fields[dims] = stencil->mass;
+    return stencil->mass ? dims + 1 : dims;
+}
+
+void hs_spread_stencil(hs_worker *worker, hs_halo_shape shape, const hs_stencil *from,
+                       const hs_stencil *to) {
+    void *sources[HS_MAX_HALO_FIELDS], *targets[HS_MAX_HALO_FIELDS];
+    list_fields(from, shape.to->dims, sources);
+    shape.fields = list_fields(to, shape.to->dims, targets);
+    shape.depth = shape.to_tile->halo;
+    shape.corners = true;
+    shape.cell_bytes = cell_bytes(to);
+
+    hs_halo *halo = hs_halo_create(worker->comm, &shape);
+    hs_exchange_begin(worker, halo, sources);
+    hs_halo_end(halo, targets);
+    hs_halo_destroy(halo);
+}

@@ -1,0 +1,15 @@
+// Stored stencils, with the ghost layers that several steps a pass need.
+#pragma once
+
+#include "solvers/worker.h"
+
+// Of the identity, until faces and masses are written.
+hs_stencil hs_new_stencil(hs_worker *worker, const hs_tile *tile, bool single);
+
+// The worker's own A, on its owned cells.
+hs_stencil hs_assemble_stencil(hs_worker *worker, bool single);
+
+// Copies a stencil's owned cells to every cell and ghost of `to`, which may be the same stencil.
+// Of the shape it takes the partitions and tiles.
+void hs_spread_stencil(hs_worker *worker, hs_halo_shape shape, const hs_stencil *from,
+                       const hs_stencil *to);

@@ -1,0 +1,58 @@
+#include "solvers/stopping.h"
+
+#include "solvers/overlap.h"
+#include "solvers/spectrum.h"
+
+#include <float.h>
+#include <math.h>
+
+// Rounding moves a recurrence away from the true residual by a few floors over a whole solve.
+static const double MAX_GAP_IN_FLOORS = 1000;
+
+hs_residual hs_true_residual(hs_worker *worker, double *r) {
+    hs_overlap overlap = hs_overlap_begin(worker, worker->halo, worker->u, NULL, worker->all, 1);
+    for (const hs_region *at; (at = hs_overlap_next(&overlap));)
+        worker->kernels->residual(at, &worker->A, worker->b, worker->u, r);
+    worker->counts.operator_applications++;
+
+    double sums[2];
+    hs_total(worker, sums, 2);
+    return (hs_residual){sqrt(sums[0]), DBL_EPSILON * sqrt(sums[1])};
+}
+
+// Gaining 32 digits takes Jacobi at most 37 κ iterations, and the other solvers 37 √κ.
+static int64_t generous_limit(const hs_worker *worker) {
+    const hs_spectrum spectrum = hs_spectrum_of(worker, HS_NO_PRECONDITIONER);
+    const double condition = spectrum.hi / spectrum.lo;
+    return 1000 +
+           (int64_t)(100 * (worker->method.solver == HS_JACOBI ? condition : sqrt(condition)));
+}
+
+hs_goal hs_goal_make(const hs_worker *worker, hs_residual initial, int64_t copies) {
+    const hs_method *method = &worker->method;
+    if (method->fixed_iterations > 0)
+        return (hs_goal){initial, -1, method->fixed_iterations};
+
+    const double tolerance =
+        method->eps * (method->criterion == HS_RELATIVE ? initial.norm : sqrt((double)copies));
+    // A recurrence falls on below the floor, and TeaLeaf's counts include those iterations.
+    return (hs_goal){initial, fmax(tolerance, DBL_EPSILON * initial.floor),
+                     method->max_iters > 0 ? method->max_iters : generous_limit(worker)};
+}
+
+double hs_true_target(const hs_goal *goal, hs_residual residual) {
+    return goal->target < 0 ? goal->target : fmax(goal->target, residual.floor);
+}
+
+hs_outcome hs_judge(const hs_goal *goal, hs_progress progress, hs_residual final) {
+    if (!isfinite(progress.residual) || !isfinite(final.norm) || !isfinite(final.floor))
+        return HS_NOT_FINITE;
+    if (goal->target < 0)
+        return HS_FIXED_WORK;
+    if (final.norm <= hs_true_target(goal, final))
+        return HS_CONVERGED;
+    if (progress.residual > goal->target)
+        return HS_CAP_REACHED;
+    const double gap = MAX_GAP_IN_FLOORS * fmax(goal->initial.floor, final.floor);
+    return final.norm <= goal->target + gap ? HS_CONVERGED : HS_RESIDUAL_GAP;
+}

@@ -1,0 +1,148 @@
+// Many short runs in one launch, since starting MPI costs more than most of them.
+//
+// Each line of the file given is a deck's path, a tab, and settings such as
+//     solver=ppcg preconditioner=jac_diag halo=shm threading=loop cells=40x30 steps=2 eps=1e-12
+// For each, rank 0 prints a line of JSON.
+#include "comm/job.h"
+#include "io/deck.h"
+#include "solvers/simulation.h"
+
+#ifdef HS_CUDA
+#include "kernels/cuda/device.h"
+#endif
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef HS_THREADED
+static const bool THREADED = true;
+#else
+static const bool THREADED = false;
+#endif
+
+// The text after " key=", or NULL.
+static const char *setting(const char *settings, const char *key) {
+    for (const char *at = settings; (at = strstr(at, key)); at++)
+        if (strchr(" \t", at[-1]) && at[strlen(key)] == '=')
+            return at + strlen(key) + 1;
+    return NULL;
+}
+
+static double number(const char *settings, const char *key) {
+    const char *text = setting(settings, key);
+    return text ? strtod(text, NULL) : 0;
+}
+
+static void extents(const char *settings, const char *key, int64_t values[3]) {
+    char *text = (char *)setting(settings, key);
+    for (int d = 0; d < 3 && text; d++) {
+        values[d] = strtoll(text, &text, 10);
+        text = *text == 'x' ? text + 1 : NULL;
+    }
+}
+
+// 1 + the name's position, or 0 without the key.
+static int choice(const char *settings, const char *key, const char *const names[]) {
+    const char *text = setting(settings, key);
+    for (int n = 0; text && names[n]; n++)
+        if (strcspn(text, " \n") == strlen(names[n]) && !strncmp(text, names[n], strlen(names[n])))
+            return n + 1;
+    if (text)
+        hs_die("unknown %s in: %s", key, settings);
+    return 0;
+}
+
+static int variant(const char *settings, const char *key, const char *const names[]) {
+    return (int)hs_max(choice(settings, key, names) - 1, 0);
+}
+
+static void simulate(hs_comm *comm, void *context) {
+    const hs_deck *deck = context;
+    hs_simulation *simulation = hs_simulation_create(comm, &deck->problem, &deck->method);
+    int64_t *iterations = hs_calloc((size_t)deck->steps, sizeof *iterations);
+    bool converged = true;
+    for (int64_t number = 1; number <= deck->steps; number++) {
+        const hs_step step = hs_simulation_step(simulation, number);
+        iterations[number - 1] = step.iterations;
+        converged &= step.outcome == HS_CONVERGED;
+    }
+    const hs_summary summary = hs_simulation_summary(simulation);
+    const hs_counts counts = hs_simulation_counts(simulation);
+    if (hs_comm_worker(comm) == 0) {
+        printf("{\"converged\": %s, \"U\": %.17g, \"energy\": %.17g, \"halo_exchanges\": %" PRId64
+               ", \"reductions\": %" PRId64 ", \"iterations\": [",
+               converged ? "true" : "false", summary.U, summary.energy, counts.halo_exchanges,
+               counts.reductions);
+        for (int64_t n = 0; n < deck->steps; n++)
+            printf("%s%" PRId64, n ? ", " : "", iterations[n]);
+        printf("]}\n");
+        fflush(stdout);
+    }
+    free(iterations);
+    hs_simulation_destroy(simulation);
+}
+
+static void run_line(char *line, const hs_kernels *kernels) {
+    const char *settings = line + strcspn(line, "\t");
+    hs_overrides overrides = {.steps = (int64_t)number(settings, "steps"),
+                              .max_iters = (int64_t)number(settings, "max_iters"),
+                              .fixed_iterations = (int64_t)number(settings, "iterations"),
+                              .inner_steps = (int64_t)number(settings, "inner_steps"),
+                              .halo_depth = (int64_t)number(settings, "halo_depth"),
+                              .eps = number(settings, "eps"),
+                              .solver = choice(settings, "solver", hs_solver_names),
+                              .preconditioner =
+                                  choice(settings, "preconditioner", hs_preconditioner_names),
+                              .criterion = choice(settings, "criterion", hs_criterion_names)};
+    hs_model model = {.halo = variant(settings, "halo", hs_halo_names),
+                      .threading = variant(settings, "threading", hs_threading_names),
+                      .sharing = variant(settings, "sharing", hs_sharing_names),
+                      .first_touch = variant(settings, "first_touch", hs_first_touch_names),
+                      .gpu_buffers = variant(settings, "gpu_buffers", hs_gpu_buffers_names)};
+    int64_t grid[3] = {0}, mesh[3];
+    extents(settings, "cells", overrides.cells);
+    extents(settings, "mirror", overrides.mirror);
+    extents(settings, "grid", grid);
+    line[strcspn(line, "\t\n")] = '\0';
+
+    hs_deck deck;
+    hs_partition partition;
+    hs_error error;
+    if (!hs_deck_load(&deck, line, &overrides, &error) ||
+        !hs_model_settle(&model, kernels->on_device, &error))
+        hs_die("%s", error.message);
+    hs_problem_mesh(&deck.problem, mesh);
+    const int cuts[3] = {(int)grid[0], (int)grid[1], (int)hs_max(grid[2], grid[0] > 0)};
+    if (!hs_partition_make(&partition, deck.problem.dims, mesh, hs_model_workers(&model), cuts,
+                           &error))
+        hs_die("%s", error.message);
+    hs_job_run(&model, &partition, kernels, simulate, &deck);
+    hs_deck_free(&deck);
+}
+
+int main(int argc, char **argv) {
+    hs_job_start(&argc, &argv, THREADED);
+    hs_error error;
+#ifdef HS_CUDA
+    hs_gpu gpu;
+    const hs_kernels *kernels = hs_cuda_kernels(hs_job_node_rank(), &gpu, &error);
+#else
+    const hs_kernels *kernels = hs_cpu_kernels(NULL, &error);
+#endif
+    if (!kernels)
+        hs_die("%s", error.message);
+    FILE *file = argc == 2 ? fopen(argv[1], "r") : NULL;
+    if (!file)
+        hs_die("usage: matrix FILE");
+
+    for (char line[8192]; fgets(line, sizeof line, file);)
+        run_line(line, kernels);
+    fclose(file);
+#ifdef HS_CUDA
+    hs_cuda_close();
+#endif
+    hs_job_end();
+    return 0;
+}

@@ -1,0 +1,53 @@
+"""Runs many solves in one launch of tests/c/matrix.c, and lists what there is to solve."""
+
+import json
+import os
+import shlex
+import subprocess
+import tempfile
+
+import pytest
+from conftest import LAUNCH_ENVIRONMENT, find_deck, split_workers
+
+CASES_2D = ["circles", "end-time", "exchange", "oblong", "point", "strip", "uniform"]
+PRECONDITIONERS = ["none", "jac_diag", "jac_block"]
+METHODS = [
+    *(
+        {"solver": solver, "preconditioner": preconditioner}
+        for solver in ("cg", "cg-classic", "pipecg", "chebyshev", "ppcg")
+        for preconditioner in PRECONDITIONERS
+    ),
+    {"solver": "jacobi", "max_iters": 10**6},
+    {"solver": "mgcg"},
+]
+
+
+def solve_all(build, driver, workers, jobs, launcher=None, env=None, timeout=600):
+    """Each job is a dict of "deck" (a name or a path) and settings. Returns (job, result) pairs.
+
+    workers: a count, or (ranks, threads). launcher: the words before "-n RANKS".
+    """
+    ranks, threads = workers if isinstance(workers, tuple) else split_workers(driver, workers)
+    if launcher is None and ranks > 1:
+        launcher = shlex.split(os.environ.get("HEATSCALE_MPIEXEC", "mpirun"))
+    variables = {**LAUNCH_ENVIRONMENT, **os.environ, "OMP_NUM_THREADS": str(threads), **(env or {})}
+    with tempfile.NamedTemporaryFile("w", suffix=".jobs") as file:
+        for job in jobs:
+            settings = " ".join(f"{key}={value}" for key, value in job.items() if key != "deck")
+            print(find_deck(job["deck"]), settings, sep="\t", file=file, flush=True)
+        command = [*launcher, "-n", str(ranks)] if launcher else []
+        command += [build / "tests" / f"matrix-{driver}", file.name]
+        done = subprocess.run(
+            command, env=variables, capture_output=True, text=True, timeout=timeout, check=False
+        )
+    lines = [line for line in done.stdout.splitlines() if line.startswith("{")]
+    assert done.returncode == 0, f"after {len(lines)} of {len(jobs)} jobs:\n{done.stderr}"
+    return list(zip(jobs, map(json.loads, lines), strict=True))
+
+
+def assert_answers(solved, answers):
+    """Every job converged, to within 1e-9 of each value in answers[deck]."""
+    for job, result in solved:
+        assert result["converged"], job
+        for name, value in answers[job["deck"]].items():
+            assert result[name] == pytest.approx(value, rel=1e-9, abs=0), (job, name)
