@@ -131,6 +131,7 @@ static void take_step(worker *self) {
     self->sound = step.outcome == HS_CONVERGED || step.outcome == HS_FIXED_WORK;
     history->iterations += step.iterations;
     history->error_bound += step.error_bound;
+    history->residual += step.residual;
     history->fixed_work = history->fixed_work || step.outcome == HS_FIXED_WORK;
     if (self->leader) {
         keep_step(&self->run->report, history, (hs_timed_step){step, agreed[0]});

@@ -53,14 +53,10 @@ static double energy_scale(const hs_report *report) {
                 DBL_MIN);
 }
 
-// The most by which the solves' errors can have moved the energy.
-static double energy_error_bound(const hs_report *report) {
-    return report->after.error_bound * hs_problem_cell_volume(&report->deck.problem);
-}
-
 static bool check_energy(hs_report *report) {
-    const double allowed = energy_error_bound(report) / energy_scale(report) + summation_error +
-                           (double)report->after.step * DBL_EPSILON;
+    const double bound = report->after.error_bound * hs_problem_cell_volume(&report->deck.problem);
+    const double allowed =
+        bound / energy_scale(report) + summation_error + (double)report->after.step * DBL_EPSILON;
     if (report->check.energy_drift <= allowed)
         return true;
     reject(report, HS_STATUS_FAILED,
@@ -69,13 +65,16 @@ static bool check_energy(hs_report *report) {
     return false;
 }
 
-// U weights each cell's energy by its density.
+// What the solves left undone can move U = V Σ ρu by at most V max ρ √N Σ‖r‖, since ‖A⁻¹‖ = 1.
+// Rounding has to fit in the tightest tolerance.
 static double tolerance_of_U(const hs_report *report) {
     const hs_problem *problem = &report->deck.problem;
     double density = 0;
     for (int k = 0; k < problem->state_count; k++)
         density = fmax(density, problem->states[k].density);
-    const double bound = density * energy_error_bound(report) / fabs(report->answer.U);
+    const double cells = (double)hs_box_cells(hs_box_of(report->partition.cells));
+    const double bound = hs_problem_cell_volume(problem) * density * sqrt(cells) *
+                         report->after.residual / fabs(report->answer.U);
     return fmin(fmax(bound + report->answer.accuracy, tightest_tolerance), loosest_tolerance);
 }
 

@@ -271,6 +271,7 @@ char *hs_history_text(const hs_history *history) {
     return dump(OBJECT({"iterations", whole(history->iterations)},
                        {"initial_energy", real(history->initial_energy)},
                        {"error_bound", real(history->error_bound)},
+                       {"residual", real(history->residual)},
                        {"fixed_work", json_boolean(history->fixed_work)}));
 }
 
@@ -278,9 +279,10 @@ bool hs_history_parse(const char *json, hs_history *history) {
     json_t *root = json_loads(json, 0, NULL);
     json_int_t iterations = 0;
     int fixed_work = 0;
-    const bool ok = !json_unpack(root, "{s:I, s:F, s:F, s:b}", "iterations", &iterations,
-                                 "initial_energy", &history->initial_energy, "error_bound",
-                                 &history->error_bound, "fixed_work", &fixed_work);
+    const bool ok =
+        !json_unpack(root, "{s:I, s:F, s:F, s:F, s:b}", "iterations", &iterations, "initial_energy",
+                     &history->initial_energy, "error_bound", &history->error_bound, "residual",
+                     &history->residual, "fixed_work", &fixed_work);
     history->iterations = iterations;
     history->fixed_work = fixed_work;
     json_decref(root);

@@ -32,8 +32,8 @@ typedef struct {
 typedef struct {
     int64_t step, iterations;
     double initial_energy;
-    double error_bound; // the sum of the steps' bounds
-    bool fixed_work;    // in any step
+    double error_bound, residual; // summed over the steps
+    bool fixed_work;              // in any step
 } hs_history;
 
 // Relative figures; NaN where there is nothing to compare.

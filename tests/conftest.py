@@ -64,9 +64,7 @@ class Started:
             self.kill()
             pytest.fail(f"no end after {timeout} s: {shlex.join(self.process.args)}")
         status = self.process.returncode
-        assert exit in (None, status), (
-            f"exit {status}, not {exit}: {shlex.join(self.process.args)}\n{stdout}\n{stderr}"
-        )
+        assert exit in (None, status), f"exit {status}, not {exit}: {shlex.join(self.process.args)}\n{stdout}\n{stderr}"
         record, log = self.folder / "record.json", self.folder / "tea.out"
         return Run(
             status,
@@ -130,9 +128,7 @@ def start(build, tmp_path):
     """
     started, numbers = [], itertools.count(1)
 
-    def launch(
-        driver, deck, *options, workers=1, launcher=None, drivers=build, env=None, folder=None
-    ):
+    def launch(driver, deck, *options, workers=1, launcher=None, drivers=build, env=None, folder=None):
         ranks, threads = workers if isinstance(workers, tuple) else split_workers(driver, workers)
         if launcher is None and ranks > 1:
             launcher = shlex.split(os.environ.get("HEATSCALE_MPIEXEC", "mpirun"))

@@ -1,0 +1,260 @@
+"""Options, the record, and the log that TeaLeaf's job scripts read."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import subprocess
+
+import pytest
+
+PROBLEM_1 = 157.55084183279294
+DRIVERS = ["omp", "mpi", "hybrid"]
+
+
+@pytest.fixture
+def problem1(root):
+    return (root / "configs/decks/problem1.in").read_text()
+
+
+@pytest.fixture
+def deck(tmp_path):
+    def write(text):
+        path = tmp_path / "deck.in"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+def alone(build, driver, *arguments, cwd):
+    return subprocess.run(
+        [build / f"heatscale-{driver}", *arguments],
+        cwd=cwd,
+        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+        timeout=60,
+        check=True,
+    )
+
+
+def keys_in(value):
+    if isinstance(value, dict):
+        return set(value).union(*map(keys_in, value.values()))
+    return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
+
+
+@pytest.mark.parametrize(("driver", "ranks", "threads"), [("omp", 1, 2), ("mpi", 2, 1), ("hybrid", 2, 2)])
+def test_the_record_describes_the_run(run, problem1, driver, ranks, threads):
+    record = run(driver, "problem1", workers=(ranks, threads)).record
+    assert (record["schema"], record["status"], record["driver"]) == (1, "passed", driver)
+    assert record["summary"] == pytest.approx(
+        {"volume": 100, "mass": 8401.6, "energy": 3.49, "U": PROBLEM_1}, rel=1e-12
+    )
+    assert record["check"]["tolerance"] == 1e-9
+    assert record["problem"]["deck_text"] == problem1
+    assert record["iterations"] == sum(step["iterations"] for step in record["steps"])
+    assert len(record["steps"]) == 10
+    assert (record["model"]["ranks"], record["model"]["threads"]) == (ranks, threads)
+    assert len(record["placement"]["workers"]) == record["model"]["workers"] == ranks * threads
+    assert (record["build"]["mpi"] is None) == (driver == "omp")
+    assert 0 < record["time"]["solve"] < record["time"]["total"]
+    assert record["traffic"]["bandwidth"] > 0
+
+
+def test_the_manual_names_every_key_and_option(run, root, build, tmp_path):
+    def missing(words, page):
+        text = (root / "docs" / page).read_text()
+        return [word for word in words if not re.search(rf"[`.]{re.escape(word)}(?![\w-])", text)]
+
+    options = re.findall(r"--[a-z-]+", alone(build, "omp", "--help", cwd=tmp_path).stdout)
+    deck_keys = re.findall(r'^    \{"([^"]+)"', (root / "io/keys.c").read_text(), re.MULTILINE)
+    assert min(len(options), len(deck_keys)) > 30
+    assert missing(options, "running.md") == []
+    assert missing(deck_keys, "decks.md") == []
+    assert missing(keys_in(run("omp", "problem1").record), "record.md") == []
+
+
+def test_options_beat_the_deck(run):
+    options = (
+        "--cells 30x20 --steps 2 --mirror 1x3 --solver ppcg --preconditioner jac_diag --eps 1d-8"
+        " --criterion absolute --max-iters 500 --inner-steps 5 --halo-depth 2 --grid 2x1"
+        " --first-touch serial --huge-pages off --isa baseline"
+    )
+    record = run("omp", "problem1", *options.split(), workers=2).record
+    assert record["status"] == "converged"
+    assert (record["problem"]["cells"], record["problem"]["steps"]) == ([30, 60, 1], 2)
+    assert record["method"] == {
+        "solver": "ppcg",
+        "preconditioner": "jac_diag",
+        "criterion": "absolute",
+        "eps": 1e-8,
+        "max_iters": 500,
+        "fixed_iterations": None,
+        "inner_steps": 5,
+        "halo_depth": 2,
+    }
+    model = record["model"]
+    assert (model["grid"], model["first_touch"], model["huge_pages"]) == ([2, 1, 1], "serial", False)
+    assert record["machine"]["isa"] == "baseline"
+
+
+def test_a_mirrored_run_checks_against_the_published_value(run):
+    record = run("omp", "problem1-3d", "--mirror", "3x1x2").record
+    assert record["status"] == "passed"
+    assert record["check"]["expected_U"] == 6 * 1099.6237305862667
+
+
+def test_the_default_tolerance_passes(run, deck, problem1):
+    path = deck(problem1.replace("tl_eps=1.0e-15", ""))
+    record = run("omp", path, "--cells", "64x64", "--steps", "1").record
+    assert (record["status"], record["method"]["eps"]) == ("passed", 1e-10)
+
+
+def test_a_solve_too_loose_for_the_answer_fails(run):
+    result = run("omp", "problem2", "--eps", "0.5", exit=1)
+    assert (result.record["status"], result.record["check"]["tolerance"]) == ("failed", 1e-5)
+    assert "This test is considered NOT PASSED" in result.stdout
+    assert result.record["traffic"]["bandwidth"] is None
+    assert "GB/s" not in result.stdout
+
+
+def test_the_cap_is_not_convergence(run):
+    result = run("mpi", "problem1", "--max-iters", "2", workers=2, exit=1)
+    assert result.record["status"] == "not_converged"
+    assert result.messages == [f"heatscale: {result.record['reason']}"]
+    assert "step 1 did not converge in 2 iterations" in result.log
+
+
+def test_fixed_work_ignores_the_cap_and_claims_nothing(run):
+    result = run("omp", "problem1", "--iterations", "30", "--max-iters", "2")
+    assert (result.record["status"], result.record["iterations"]) == ("fixed_work", 300)
+    assert "PASSED" not in result.log + result.stdout
+
+
+def test_a_run_without_a_published_value_never_says_passed(run, deck, problem1):
+    result = run("omp", deck(problem1.replace("energy=25.0", "energy=26.0")))
+    assert result.record["status"] == "converged"
+    assert "PASSED" not in result.log + result.stdout
+
+
+def test_energies_that_cancel_still_check_out(run, deck):
+    text = (
+        "state 1 density=1 energy=-1\n"
+        "state 2 density=1 energy=1 geometry=rectangle xmin=0 xmax=50 ymin=0 ymax=100\n"
+        "initial_timestep=100 end_step=3"
+    )
+    record = run("omp", deck(text)).record
+    assert record["status"] == "converged"
+    assert record["summary"]["energy"] == pytest.approx(0, abs=1e-6)
+
+
+def test_the_fortran_log(build, root, tmp_path):
+    shutil.copy(root / "configs/decks/problem1.in", tmp_path / "tea.in")
+    result = alone(build, "omp", cwd=tmp_path)
+    log = (tmp_path / "tea.out").read_text()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["tea.in", "tea.out"]
+    for text in (log, result.stderr):
+        assert len(re.findall(r"^ Step +\d+ time .* timestep +4.00E-03$", text, re.MULTILINE)) == 10
+        assert len(re.findall(r"^Iteration count +1[012]$", text, re.MULTILINE)) == 10
+    for text in (log, result.stdout):
+        assert re.search(r"Test problem +1 is within +0\.\d+E.\d+% of the expected solution", text)
+        assert "This test is considered PASSED" in text
+        assert re.fullmatch(r" Wall clock [\d.]+", text.splitlines()[-1])
+    first, last = re.findall(r"^ step:(.{7})(.{26})(.{26})(.{26})(.{26})(.{26})$", log, re.MULTILINE)
+    assert [float(x) for x in first] == pytest.approx([0, 100, 8401.6, 84.016, 3.49, 84.265])
+    assert last[5].strip().startswith("0.157550841832")
+    assert last[5].endswith("E+03")
+
+
+def test_the_cpp_log_and_flags(run, deck, problem1, tmp_path):
+    path = deck(problem1.replace("tl_", ""))
+    flags = ["-i", path, "-o", "cpp.log", "-solver", "cheby", "-x", "64", "-y", "64", "-d", "0"]
+    result = run("omp", None, *flags, "--staging-buffer", "auto", "--steps", "1")
+    assert result.log is None
+    for text in ((result.folder / "cpp.log").read_text(), result.stdout):
+        assert re.search(r" Timestep 1\n Cheby: \t+\d+ iterations\n Wallclock: \t+[\d.]+s\n", text)
+        assert " Expected 1.084697720003111e+02\n Actual   1.0846977203" in text
+        assert " This run PASSED (Difference is within" in text
+        assert text.endswith("Result:\n - Problem: 64x64@1\n - Outcome: PASSED\n")
+
+
+def test_a_table_of_answers_is_used_when_named(run, deck, problem1, tmp_path):
+    table = tmp_path / "tea.problems"
+    table.write_text("10 10 9 1.0\r\n10 10 10 158.0\r\n")
+    result = run("omp", deck(problem1.replace("tl_", "")), "-p", table, exit=1)
+    assert result.record["check"]["expected_U"] == 158
+    assert " - Outcome: FAILED" in result.stdout
+    assert "PASSED" not in result.stdout + result.log
+    table.write_text("10 10 9 1.0\n10 10 158.0\n")
+    assert f"{table}:2:" in run("omp", "problem1", "-p", table, exit=2).stderr
+
+
+def test_deck_keys_that_shape_the_log(run, deck, problem1):
+    keys = "profiler_on tl_check_result summary_frequency=4 opencl_type=gpu use_c_kernels\n*endtea"
+    result = run("mpi", deck(problem1.replace("*endtea", keys)), workers=2)
+    assert re.findall(r"^ step: +(\d+)", result.log, re.MULTILINE) == ["0", "4", "8", "10"]
+    assert result.log.count("EXACT error calculated as") == 10
+    assert re.search(r"Profiler Output.*\n compute .*\n pack .*\n halo_wait ", result.log)
+    assert result.stdout.count("change nothing here: opencl_type, use_c_kernels") == 1
+
+
+def test_workers_that_share_a_core_are_flagged(run):
+    result = run("omp", "problem1", workers=os.cpu_count() + 1)
+    assert result.record["placement"]["shared_cores"]
+    assert "workers share cores" in result.log
+
+
+def test_a_terminal_shows_progress(build, root, tmp_path):
+    screen, terminal = pty.openpty()
+    command = [build / "heatscale-omp", root / "configs/decks/problem1.in"]
+    subprocess.run(command, cwd=tmp_path, stdout=terminal, stderr=terminal, timeout=60, check=True)
+    os.close(terminal)
+    shown = os.read(screen, 1 << 16).decode()
+    os.close(screen)
+    assert "\r step 1 of 10, " in shown
+    assert "Iteration count" not in shown
+
+
+def test_the_record_can_be_standard_output(run):
+    assert json.loads(run("omp", "problem1", "--json", "-").stdout)["status"] == "passed"
+
+
+TYPED = {
+    "windows": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+    "upper case and tabs": lambda text: text.upper().replace(" ", "\t").replace("=", " = "),
+    "title, no last newline": lambda text: "My pipe, May 2\n" + text.replace("=", " ").rstrip(),
+    "numbers": lambda text: text.replace("e-15", "d-15").replace("=0.1", "=.1"),
+    "keys on one line": lambda text: re.sub(r"\n(?=[xyiet])(?<!8.0\n)", " ", text),
+    "latin-1 comment": lambda text: b"! caf\xe9\n" + text.encode(),
+}
+
+
+@pytest.mark.parametrize("form", TYPED)
+def test_decks_as_people_type_them(run, deck, problem1, form):
+    record = run("omp", deck(TYPED[form](problem1))).record
+    assert (record["status"], record["method"]["eps"]) == ("passed", 1e-15)
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_a_plan_runs_and_writes_nothing(build, root, tmp_path, driver):
+    deck = root / "configs/decks/problem6.in"
+    result = alone(build, driver, deck, "--mirror", "8x4", "--plan", "512", cwd=tmp_path)
+    plan = json.loads(result.stdout)
+    assert (plan["problem"]["cells"], plan["grid"]) == ([64000, 32000, 1], [32, 16, 1])
+    assert 40 < plan["memory"] / (64000 * 32000) <= 64
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_probe_needs_no_deck(run):
+    result = run("omp", None, "--probe")
+    assert (result.record["status"], result.log) == ("probed", None)
+    assert result.record["probe"]["bandwidth"] > 0
+    assert "Memory bandwidth" in result.stdout
+
+
+def test_help_and_version_are_printed_once(run):
+    assert run("mpi", None, "-help", workers=2).stdout.count("Usage: heatscale-mpi") == 1
+    assert re.match(r"heatscale-omp \d+\.\d+\.\d+ ", run("omp", None, "--version").stdout)

@@ -1,0 +1,218 @@
+"""Each fault gives one message and its exit status, and costs no earlier output."""
+
+import json
+import os
+import re
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ENDLESS = ("problem1", "--cells", "100x100", "--steps", "100000000")
+
+
+@pytest.fixture
+def used(tmp_path):
+    """A folder that holds an earlier run's files, and holds just those afterwards."""
+    folder = tmp_path / "used"
+    folder.mkdir()
+    earlier = {"tea.out": "earlier log", "record.json": '"earlier record"'}
+    for name, text in earlier.items():
+        (folder / name).write_text(text)
+    yield folder
+    assert {path.name: path.read_text() for path in folder.iterdir()} == earlier
+
+
+def only_message(result):
+    assert len(result.messages) == 1, result.stderr
+    return result.messages[0]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def under_way(started):
+    log = started.folder / "tea.out"
+    wait_for(lambda: log.exists() and "Iteration count" in log.read_text())
+    return started
+
+
+def ranks_of(started):
+    """The drivers that this launcher has started, at any remove."""
+    family, ranks = [started.process.pid], []
+    for pid in family:
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            family += map(int, (task / "children").read_text().split())
+        if Path(f"/proc/{pid}/comm").read_text().startswith("heatscale"):
+            ranks.append(pid)
+    return ranks
+
+
+def running(pid):
+    try:
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--cels 4x4", "unknown option '--cels'; the nearest is --cells"),
+        ("--steps", "--steps needs a value"),
+        ("--out --steps 3", "--out needs a value"),
+        ("--probe=yes", "--probe takes no value"),
+        ("--steps 0", "--steps must be a whole number"),
+        ("--iterations -3", "--iterations must be a whole number"),
+        ("--eps nan", "--eps must be a finite number above 0"),
+        ("--eps 0,001", "decimal comma"),
+        ("--cells 100", "like 4x2"),
+        ("--cells 0x10", "like 4x2"),
+        ("--cells 1x2x3x4", "like 4x2"),
+        ("--cells 4x4x", "like 4x2"),
+        ("--mirror 1000000000x1", "along an axis"),
+        ("--solver gmres", "cg, cg-classic, pipecg, jacobi, chebyshev, ppcg or mgcg"),
+        ("--solver mgcg --preconditioner jac_block", "mgcg .* jac_block"),
+        ("--grid 2x2", "grid"),
+        ("--plan 101", "101 workers"),
+        ("second.in", "one deck"),
+        ("--json missing/record.json", "cannot write missing/record.json: No such file"),
+        ("--out missing/tea.out", "cannot write missing/tea.out"),
+        ("--json .", "Is a directory"),
+        ("--json ./tea.out", "both the log and the record"),
+        ("--output record.json", "both the record and the fields"),
+    ],
+)
+def test_bad_options(run, used, options, cause):
+    result = run("omp", "problem1", *options.split(), folder=used, exit=2)
+    assert re.search(cause, only_message(result))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "cannot read .*bad.in: No such file"),
+        (b"state 1 density=1\nend_step=1\nx_cells=2,5", "bad.in:3: .*decimal comma"),
+        (b"state 1 density=1\nend_step=1 x_cells=2 y_cells=1", "3 workers"),
+    ],
+)
+def test_many_ranks_refuse_a_deck_once(run, used, tmp_path, content, cause):
+    deck = tmp_path / "bad.in"
+    if content:
+        deck.write_bytes(content)
+    assert re.search(cause, only_message(run("mpi", deck, workers=3, folder=used, exit=2)))
+
+
+def test_files_that_are_no_decks(run, used, tmp_path):
+    wide = tmp_path / "wide.in"
+    wide.write_text("state 1 density=1\nend_step=1", encoding="utf-16")
+    huge = tmp_path / "huge.in"
+    huge.write_text("! padding\n" * 500_000)
+    for deck, cause in [(wide, "UTF-16"), (huge, "limit of 4 MiB"), (tmp_path, "Is a directory")]:
+        assert cause in only_message(run("omp", deck, folder=used, exit=2))
+
+
+@pytest.mark.parametrize("option", ["--out", "--json", "--output"])
+def test_no_output_replaces_the_deck(run, tmp_path, option):
+    deck = tmp_path / "mine.in"
+    deck.write_text("state 1 density=1\nend_step=1")
+    (tmp_path / "link").symlink_to(deck)
+    assert "and the deck" in only_message(run("omp", deck, option, tmp_path / "link", exit=2))
+    assert deck.read_text() == "state 1 density=1\nend_step=1"
+
+
+def test_output_keeps_a_link_and_its_permissions(run, tmp_path):
+    target, link = tmp_path / "target.json", tmp_path / "link.json"
+    target.touch(0o600)
+    link.symlink_to(target)
+    run("omp", "problem1", "--json", link)
+    assert link.is_symlink()
+    assert json.loads(target.read_text())["status"] == "passed"
+    assert target.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(("driver", "cells"), [("mpi", "1000000x1000000"), ("omp", "2000000000x2000000000x2000000000")])
+def test_a_mesh_beyond_memory(run, used, driver, cells):
+    deck = "problem1-3d" if cells.count("x") == 2 else "problem1"
+    result = run(driver, deck, "--cells", cells, "--solver", "cg", workers=2, folder=used, exit=3)
+    assert re.search(r"memory.* [\d.e+]+ GB", only_message(result))
+
+
+@pytest.mark.parametrize("option", ["--out", "--json"])
+def test_a_full_device(run, option):
+    result = run("mpi", "problem1", option, "/dev/full", workers=2, exit=3)
+    assert "cannot write /dev/full: No space left" in only_message(result)
+
+
+def run_with_file_limit(build, root, folder, limit, *options):
+    result = subprocess.run(
+        [build / "heatscale-omp", root / "configs/decks/problem1.in", *options],
+        cwd=folder,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+    )
+    assert (result.returncode, result.stderr.count("heatscale: cannot write")) == (3, 1)
+
+
+def test_a_disk_that_is_full_from_the_start(build, root, used):
+    run_with_file_limit(build, root, used, 0, "--json", "record.json")
+
+
+def test_a_disk_that_fills_under_the_record(build, root, used):
+    run_with_file_limit(build, root, used, 1000, "--out", "/dev/null", "--json", "record.json")
+
+
+def test_a_disk_that_fills_under_the_log_ends_the_run(build, root, tmp_path):
+    run_with_file_limit(build, root, tmp_path, 5000, "--steps", "100000000")
+
+
+def test_a_rank_that_dies_ends_the_job(start):
+    started = under_way(start("mpi", *ENDLESS, workers=3))
+    ranks = ranks_of(started)
+    assert len(ranks) == 3
+    os.kill(ranks[-1], signal.SIGKILL)
+    result = started.finish(exit=None)
+    assert result.returncode != 0
+    assert result.record is None
+    assert "Iteration count" in result.log
+    wait_for(lambda: not any(map(running, ranks)))
+
+
+def assert_resumable(run, result):
+    steps = len(result.record["steps"])
+    assert result.record["status"] == "interrupted"
+    assert f"after step {steps} of" in only_message(result)
+    assert only_message(result).endswith("--restart tea.checkpoint.h5")
+    options = ["--steps", steps + 1, "--restart", "tea.checkpoint.h5"]
+    resumed = run("omp", *ENDLESS, *options, folder=result.folder)
+    assert (resumed.record["status"], resumed.record["restart"]["step"]) == ("converged", steps)
+    assert resumed.log.startswith(result.log)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+def test_a_signal_ends_threads_at_a_checkpoint(start, run, number):
+    started = under_way(start("omp", *ENDLESS, workers=2))
+    started.process.send_signal(number)
+    assert_resumable(run, started.finish(exit=4))
+
+
+def test_a_signal_to_one_rank_stops_them_all(start, run):
+    started = under_way(start("hybrid", *ENDLESS, workers=(2, 2)))
+    os.kill(ranks_of(started)[-1], signal.SIGTERM)
+    assert_resumable(run, started.finish(exit=4))
+
+
+def test_the_launcher_passes_a_warning_on(start, run):
+    started = under_way(start("mpi", *ENDLESS, workers=2))
+    started.process.send_signal(signal.SIGUSR1)
+    assert_resumable(run, started.finish(exit=4))
