@@ -1,0 +1,52 @@
+"""Draws every figure of a report into figures/."""
+
+import os
+import signal
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing import Pool
+from pathlib import Path
+
+import matplotlib.style
+
+from heatscale.report import breakdowns, curves
+from heatscale.report.chart import FORMATS, Chart, Subject
+
+MOST_PROCESSES = 4  # Reports are made on login nodes, which others share.
+FIGURES: dict[str, Callable[[Subject], Chart | None]] = {
+    "scaling": curves.scaling_figure,
+    "exchange": curves.exchange_figure,
+    "phases": breakdowns.phases_figure,
+    "splits": breakdowns.splits_figure,
+    "pop": curves.pop_figure,
+    "memory": curves.memory_figure,
+    "amdahl": curves.amdahl_figure,
+}
+
+
+@dataclass(frozen=True)
+class Drawn:
+    stem: Path  # of its files
+    caption: str
+
+
+def _draw(subject: Subject, kind: str, stem: Path) -> Drawn | None:
+    with matplotlib.style.context(["default", Path(__file__).with_name("paper.mplstyle")]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        if chart := FIGURES[kind](subject):
+            chart.save(stem)
+            return Drawn(stem, chart.caption)
+    for suffix in FORMATS:  # An earlier report, from fewer runs, may have drawn it.
+        stem.with_suffix(f".{suffix}").unlink(missing_ok=True)
+    return None
+
+
+def draw_all(subjects: dict[str, Subject], folder: Path) -> dict[str, list[Drawn]]:
+    """The figures of each study, by the name that their files start with."""
+    folder.mkdir(exist_ok=True)
+    jobs = {(name, kind): (subjects[name], kind, folder / f"{name}-{kind}") for name in subjects for kind in FIGURES}
+    processes = min(MOST_PROCESSES, os.cpu_count() or 1)
+    with Pool(processes, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:  # Ctrl-C is the parent's.
+        drawn = dict(zip(jobs, pool.starmap(_draw, jobs.values(), chunksize=1), strict=True))
+    return {name: [figure for kind in FIGURES if (figure := drawn[name, kind])] for name in subjects}

@@ -1,0 +1,138 @@
+"""Who is faster at each worker count or size, by how much, and why."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import combinations
+
+from heatscale.report import words
+from heatscale.report.measures import PHASES, Measure, Scaling, grouped
+from heatscale.statistics import MIN_REPEATS, Estimate, discovery_threshold, rank_sum_p, ratio_estimate
+
+COMMUNICATION = ("pack", "halo_wait", "reduction", "thread_sync")
+MOST_NAMES = 5  # in one sentence
+
+
+class Outcome(Enum):
+    DIFFERENT = auto()
+    SAME = auto()  # The interval holds 1.
+    UNCONFIRMED = auto()  # It does not, but chance would do as much among so many comparisons.
+    TOO_FEW = auto()
+
+
+def judge(ratio: Estimate, p_value: float, threshold: float) -> Outcome:
+    if ratio.interval is None:
+        return Outcome.TOO_FEW
+    low, high = ratio.interval
+    if low <= 1 <= high:
+        return Outcome.SAME
+    return Outcome.DIFFERENT if p_value <= threshold else Outcome.UNCONFIRMED
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A series against the one with the least median at the same place."""
+
+    measure: Measure
+    ratio: Estimate  # its time over the leader's
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Verdict:
+    leader: Measure
+    gaps: list[Gap]  # nearest first
+    comparisons: int  # in the whole report
+
+    @property
+    def decided(self) -> bool:
+        return bool(self.gaps) and all(gap.outcome is Outcome.DIFFERENT for gap in self.gaps)
+
+    @property
+    def sentences(self) -> list[str]:
+        """The main finding comes first."""
+        if not self.gaps:
+            return [f"Only {words.name(self.leader)} was measured."]
+        by_outcome = grouped(self.gaps, lambda gap: gap.outcome)
+        level = [gap for gap in self.gaps if gap.outcome in (Outcome.SAME, Outcome.UNCONFIRMED)]
+        sentences = [self._level(level)] if level else []
+        if Outcome.TOO_FEW in by_outcome:
+            sentences.append(self._too_few(by_outcome[Outcome.TOO_FEW][0]))
+        return sentences + [self._faster(gap) for gap in self._notable(by_outcome.get(Outcome.DIFFERENT, []))]
+
+    def _notable(self, beaten: list[Gap]) -> list[Gap]:
+        """The nearest series that lost, the best of each other program or driver, and the slowest."""
+        rivals = grouped(self.gaps, lambda gap: _rival(gap.measure))
+        best = [group[0] for rival, group in rivals.items() if rival != _rival(self.leader)]
+        return [gap for gap in beaten if gap in (beaten[0], beaten[-1], *best)]
+
+    def _ratio(self, gap: Gap) -> str:
+        return f"{words.name(gap.measure)} took {words.factor(gap.ratio.value)} the time of {words.name(self.leader)}"
+
+    def _level(self, gaps: list[Gap]) -> str:
+        names = [words.name(measure) for measure in (self.leader, *(gap.measure for gap in gaps))]
+        if len(names) > MOST_NAMES:
+            names[MOST_NAMES - 1 :] = [f"{len(names) - MOST_NAMES + 1} others"]
+        unconfirmed = [gap for gap in gaps if gap.outcome is Outcome.UNCONFIRMED]
+        gap = (unconfirmed or gaps)[-1]
+        sentence = f"No measurable difference between {words.listed(names)}: {self._ratio(gap)} {_interval(gap.ratio)}."
+        if unconfirmed:
+            sentence += f" Among {self.comparisons} comparisons that can be chance; more repeats would tell."
+        return sentence
+
+    def _too_few(self, gap: Gap) -> str:
+        return (
+            f"No verdict: {self._ratio(gap)}, but there are too few repeats for a 95% interval"
+            f" ({len(gap.measure.times)} and {len(self.leader.times)}; {MIN_REPEATS} each are enough)."
+        )
+
+    def _faster(self, gap: Gap) -> str:
+        claim = f"{words.name(self.leader)} is {words.factor(gap.ratio.value)} as fast as {words.name(gap.measure)}"
+        return f"{claim} {_interval(gap.ratio)}.{_explanation(self.leader, gap.measure)}"
+
+
+def _rival(measure: Measure) -> str:
+    return measure.label if measure.point.series.outside else measure.point.series.driver
+
+
+def _interval(ratio: Estimate) -> str:
+    return f"(95% interval {words.interval(ratio)})"
+
+
+def _explanation(fast: Measure, slow: Measure) -> str:
+    """The phase in which the slower series loses most.
+
+    Ranks and threads wait for the same neighbours in phases of different names, so the phases of
+    communication are weighed as one before the worst of them is named.
+    """
+    if not (fast.phases and slow.phases):
+        return ""
+    excess = {phase: spent - fast.phases[phase] for phase, spent in slow.phases.items()}
+    causes = {PHASES[phase]: spent for phase, spent in excess.items() if phase not in COMMUNICATION}
+    worst = max(COMMUNICATION, key=excess.__getitem__)
+    causes[f"communication, above all {PHASES[worst]}"] = sum(excess[phase] for phase in COMMUNICATION)
+    cause = max(causes, key=causes.__getitem__)
+    share = causes[cause] / (slow.time.value - fast.time.value)
+    if share < 1 / 3:
+        return " No one phase explains the gap."
+    text = f" {'All' if share > 0.995 else words.percent(share)} of the gap is in {cause}"
+    few, many = fast.value("iterations"), slow.value("iterations")
+    if few and many and abs(many / few - 1) > 0.05:
+        text += f" ({few:,.0f} iterations against {many:,.0f})"
+    return text + "."
+
+
+def verdicts(studies: list[Scaling]) -> dict[Scaling, list[Verdict]]:
+    """The leader is picked after the times are seen, so every pair at every place counts as a comparison."""
+    columns = [column for scaling in studies for column in scaling.columns.values()]
+    p_values = [rank_sum_p(a.times, b.times) for column in columns for a, b in combinations(column, 2)]
+    threshold = discovery_threshold(p_values)
+
+    def verdict(column: list[Measure]) -> Verdict:
+        leader, *others = sorted(column, key=lambda measure: measure.time.value)
+        ratios = {other: ratio_estimate(other.times, leader.times) for other in others}
+        gaps = [
+            Gap(m, ratio, judge(ratio, rank_sum_p(m.times, leader.times), threshold)) for m, ratio in ratios.items()
+        ]
+        return Verdict(leader, gaps, len(p_values))
+
+    return {scaling: [verdict(column) for column in scaling.columns.values()] for scaling in studies}

@@ -1,0 +1,141 @@
+"""Numbers and names as the report spells them."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from math import floor, log10
+from pathlib import PurePath
+
+from heatscale.report.measures import Measure, Scaling
+from heatscale.results import Point
+from heatscale.statistics import Estimate
+
+NONE = "–"
+TIME_UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+BYTE_UNITS = {"TB": 1e12, "GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1}
+KINDS = {"strong": "strong scaling", "weak": "weak scaling", "size": "size sweep"}
+
+
+def number(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    magnitude = floor(log10(abs(float(f"{value:.2e}")))) if value else 2
+    return f"{value:,.{max(0, 2 - magnitude)}f}"
+
+
+def _unit(value: float, units: dict[str, float]) -> str:
+    """The first of the falling units that leaves at least 1."""
+    return next((unit for unit, size in units.items() if value >= 0.9995 * size), list(units)[-1])
+
+
+def _in_units(value: float, units: dict[str, float]) -> str:
+    unit = _unit(value, units)
+    return f"{number(value / units[unit])} {unit}" if value else "0"
+
+
+def seconds(value: float) -> str:
+    return _in_units(value, TIME_UNITS)
+
+
+def size(value: float) -> str:
+    return _in_units(value, BYTE_UNITS)
+
+
+def rate(value: float) -> str:
+    return f"{size(value)}/s"
+
+
+def factor(value: float) -> str:
+    return f"{number(value)}×"
+
+
+def percent(value: float) -> str:
+    return f"{value:.0%}" if abs(value) >= 0.0995 else f"{100 * value:.2g}%"
+
+
+def optional(value: float | None, spell: Callable[[float], str]) -> str:
+    return NONE if value is None else spell(value)
+
+
+def interval(estimate: Estimate) -> str:
+    return " to ".join(map(number, estimate.interval)) if estimate.interval else NONE
+
+
+def time_interval(estimate: Estimate) -> str:
+    """In the unit that `seconds` gives the value."""
+    unit = _unit(estimate.value, TIME_UNITS)
+    return f"{interval(estimate.scaled(1 / TIME_UNITS[unit]))} {unit}" if estimate.interval else NONE
+
+
+def ratio(estimate: Estimate) -> str:
+    return factor(estimate.value) + (f" ({interval(estimate)})" if estimate.interval else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def name(measure: Measure) -> str:
+    """A series in a sentence, where a label of several words needs quotation marks."""
+    return f"“{measure.label}”" if " " in measure.label else measure.label
+
+
+def listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def mesh(point: Point) -> str:
+    return "×".join(map(str, point.cells if point.cells[2] > 1 else point.cells[:2]))
+
+
+def workers(point: Point) -> str:
+    return counted(point.workers, "worker")
+
+
+def place(point: Point) -> str:
+    """Where a point lies on its study's axis."""
+    return f"{mesh(point)} cells" if point.study.kind == "size" else workers(point)
+
+
+def problem(scaling: Scaling) -> str:
+    """What a study holds fixed."""
+    study, first = scaling.study, scaling.measures[0].point
+    fixed = {
+        "strong": f"{mesh(first)} cells",
+        "weak": f"{mesh(first)} cells on {workers(first)}",
+        "size": f"on {workers(first)}",
+    }
+    return f"{KINDS[study.kind]} of {PurePath(study.deck).name}, {fixed[study.kind]}"
+
+
+def title(scaling: Scaling) -> str:
+    """A study that is named after its kind does not say so twice."""
+    study, text = scaling.study, problem(scaling)
+    return text[0].upper() + text[1:] if study.name == study.kind else f"{study.name}: {text}"
+
+
+def stated(base: Measure) -> str:
+    """A base with its absolute time."""
+    return f"{name(base)} on {workers(base.point)} ({seconds(base.time.value)})"
+
+
+def base(scaling: Scaling) -> str:
+    if scaling.study.kind == "size":
+        return f"{name(scaling.base)} at each size ({seconds(scaling.base.time.value)} at {place(scaling.base.point)})"
+    return stated(scaling.base)
+
+
+def printable(text: str) -> str:
+    """Without the control characters that would steer a terminal or break an SVG file."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def file_names(names: Iterable[str]) -> list[str]:
+    """A plain and distinct file name for each name."""
+    taken: list[str] = []
+    for text in names:
+        stem = candidate = re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "unnamed"
+        copy = 1
+        while candidate in taken:
+            copy += 1
+            candidate = f"{stem}-{copy}"
+        taken.append(candidate)
+    return taken

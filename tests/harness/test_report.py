@@ -1,0 +1,187 @@
+"""The files that `heatscale report` writes, and the page in a real browser."""
+
+import contextlib
+import csv
+import html
+import io
+import json
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image
+from synthetic import MPI, OMP, SIZE, WEAK, Sweep
+
+from heatscale.cli import main
+from heatscale.report.looks import DRIVER_COLOURS, assign_looks
+from heatscale.results import Series, Study
+
+SCRIPT = "<script>document.title = 'run'</script>"
+FORMULA = '=SUM(1, 2) "it\'s" $(date) $\\frac$ [/red]'
+REASON = "<img src=x> \x1b[2J wrong answer"
+
+# Frames the report, and writes down what the browser made of it.
+INSPECTOR = """<iframe src="report.html" width="1100" onload="
+  const page = this.contentDocument;
+  document.body.textContent = JSON.stringify({
+    title: page.title,
+    text: page.body.innerText,
+    scripts: page.scripts.length,
+    images: [...page.images].map(image => [image.src.slice(0, 5), image.naturalWidth > 0]),
+    links: [...page.links].map(link => link.getAttribute('href')),
+    overflow: page.documentElement.scrollWidth > page.documentElement.clientWidth,
+  })"></iframe>"""
+
+
+def report(sweep, folder):
+    """Returns what it printed."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert main(["report", str(sweep.write(folder))]) == 0
+    return printed.getvalue()
+
+
+def summary(folder):
+    with (folder / "summary.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def figure_texts(folder):
+    return {path.stem: list(ElementTree.parse(path).getroot().itertext()) for path in folder.glob("figures/*.svg")}
+
+
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    """Every kind of figure, from 1 to 256 workers, with names that invite trouble."""
+    sweep, study = Sweep(name=SCRIPT, machine=SCRIPT, noise=0), Study(f"../{SCRIPT}", "strong", "a deck.in")
+    for workers in (1, 4, 16, 256):
+        sweep.probe(sweep.add(MPI, workers, study, compute=9 / workers, halo_wait=0.5, exchange=0.5), 1e10)
+        sweep.add(OMP, workers, study, compute=9 / workers, thread_sync=2, exchange=0.25)
+        sweep.add(Series(FORMULA, "mpi", outside=True), workers, study, compute=30 / workers**1.2 + (workers > 16) * 4)
+    sweep.add(Series("hybrid, 4 threads/rank", "hybrid", "cg"), 16, study, threads=4, compute=3, exchange=1)
+    sweep.reject(sweep.plan(MPI, 512, study), REASON)
+    sweep.plan(OMP, 512, study)
+    folder = tmp_path_factory.mktemp("a folder")
+    return folder, report(sweep, folder)
+
+
+def test_each_figure_comes_in_three_formats(full):
+    folder, _ = full
+    stems = figure_texts(folder)
+    kinds = {stem.rpartition("-")[2] for stem in stems}
+    assert kinds == {"scaling", "exchange", "phases", "splits", "pop", "memory", "amdahl"}
+    for stem in stems:
+        pdf = (folder / "figures" / f"{stem}.pdf").read_bytes()
+        assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
+        with Image.open(folder / "figures" / f"{stem}.png") as image:
+            assert image.width == 1400
+
+
+def test_figures_hold_what_they_claim(full):
+    texts = {stem.rpartition("-")[2]: lines for stem, lines in figure_texts(full[0]).items()}
+    assert {FORMULA, "ideal", "256", "open marker: fits in cache"} <= set(texts["scaling"])
+    assert any("Base of speed-up: mpi on 1 worker (10.0 s)" in line for line in texts["scaling"])
+    assert "512" not in texts["scaling"]
+    assert "mpi (serial 10%, misfit 0%)" in texts["amdahl"]
+    assert "probe's ceiling" in texts["memory"]
+    assert "4.00 s" in texts["splits"]
+
+
+def test_the_summary_has_a_row_for_each_good_point_and_no_formula(full):
+    rows = {(row["series"], row["workers"]): row for row in summary(full[0])}
+    assert len(rows) == 13
+    assert (f"'{FORMULA}", "4") in rows
+    expected = {"source": "measured", "runs": 7, "time_s": 3.25, "time_s_low": 3.25, "base_time_s": 10}
+    expected |= {"speedup": 3.07692, "karp_flatt": 0.1, "exchange_s": 0.5, "exchange_bytes_per_node": 32_000_000}
+    assert {key: rows["mpi", "4"][key] for key in expected} == {key: str(value) for key, value in expected.items()}
+
+
+def test_extra_p_gets_every_run_of_a_series(full):
+    (path,) = full[0].glob("extrap/*-omp.jsonl")
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    assert lines[0] == {"params": {"p": 1}, "callpath": "solve", "metric": "time", "value": [11.25] * 7}
+    assert len(lines) == 4 * len({"solve", "compute", "thread_sync", "exchange"})
+
+
+def test_the_terminal_gets_table_verdict_and_rejections_as_text(full):
+    folder, printed = full
+    assert re.search(r"4 +mpi +7 +3.25 s +3.25 to 3.25 s +3.08 +77%", printed)
+    assert "mpi is 1.38× as fast as omp" in printed
+    assert FORMULA in printed
+    assert "wrong answer" in printed and "\x1b" not in printed
+    assert "unfinished: 1 of 15 points" in printed
+    assert printed.endswith(f"Report: {folder}/report.html\n")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_the_page_stands_alone_in_a_browser(full, tmp_path):
+    folder, _ = full
+    shutil.copy(folder / "report.html", tmp_path)
+    (tmp_path / "inspector.html").write_text(INSPECTOR)
+    command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--dump-dom"]
+    command += ["--allow-file-access-from-files", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    command += [f"--user-data-dir={tmp_path}/profile", (tmp_path / "inspector.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
+    page = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
+
+    assert (page["title"], page["scripts"], page["overflow"]) == (f"{SCRIPT}: heatscale report", 0, False)
+    assert page["images"] == [["data:", True]] * 7
+    assert all(link.startswith("#") or (folder / link).is_file() for link in page["links"])
+    order = ["Verdict", "mpi is 1.38× as fast as omp", "The long-range exchange alone", "<img src=x>"]
+    places = [page["text"].index(phrase) for phrase in order]
+    assert places == sorted(places)
+    assert FORMULA in page["text"]
+
+
+def test_simulated_times_say_so_everywhere(tmp_path):
+    sweep = Sweep(simulated=True)
+    for workers in (1, 256):
+        sweep.add(MPI, workers, WEAK, compute=1, reduction=workers / 1000)
+    assert "Simulated time" in report(sweep, tmp_path)
+    assert {row["source"] for row in summary(tmp_path)} == {"simulated"}
+    assert '"metric": "simulated time"' in (tmp_path / "extrap/weak-mpi.jsonl").read_text()
+    assert "<title>made up (simulated)" in (tmp_path / "report.html").read_text()
+    figures = figure_texts(tmp_path)
+    assert set(figures) == {"weak-scaling", "weak-phases", "weak-pop"}  # The host's caches would say nothing.
+    for texts in figures.values():
+        assert any("SIMULATED" in text for text in texts)
+        assert sum(text.endswith(", simulated") for text in texts) >= 2
+
+
+def test_a_second_report_is_the_same_and_removes_only_its_own_stale_figures(tmp_path):
+    sweep = Sweep(repeats=1)
+    for side in (10, 1000):
+        sweep.add(Series("_theirs", "omp", outside=True), 2, SIZE, side, compute=side)
+    report(sweep, tmp_path / "first")
+    (tmp_path / "second/figures").mkdir(parents=True)
+    for name in ("size-pop.png", "mine.png"):
+        (tmp_path / "second/figures" / name).touch()
+    report(sweep, tmp_path / "second")
+    first, second = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).rglob("*.*")} for name in ("first", "second")
+    )
+    assert second == first | {"mine.png": b""}
+    assert "_theirs" in figure_texts(tmp_path / "first")["size-scaling"]
+
+
+def test_a_sweep_without_a_good_run_still_gives_its_reasons(tmp_path):
+    sweep = Sweep()
+    sweep.reject(sweep.plan(MPI, 2), "two workers shared a core")
+    assert "nothing to plot" in report(sweep, tmp_path)
+    assert "two workers shared a core" in (tmp_path / "report.html").read_text()
+    assert summary(tmp_path) == []
+
+
+def test_a_file_that_cannot_be_written_gives_one_message(tmp_path, capsys):
+    Sweep().write(tmp_path)
+    (tmp_path / "summary.csv").mkdir()
+    assert main(["report", str(tmp_path)]) == 2
+    assert capsys.readouterr().err == f"heatscale: cannot write {tmp_path}/summary.csv: Is a directory\n"
+
+
+def test_a_driver_keeps_its_colour_and_no_two_series_look_alike():
+    variants = [Series(f"{driver} {n}", driver) for driver in DRIVER_COLOURS for n in range(10)]
+    looks = assign_looks(variants)
+    assert all(look.colour == DRIVER_COLOURS[series.driver] for series, look in looks.items())
+    assert len(set(looks.values())) == len(variants)
