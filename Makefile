@@ -1,10 +1,10 @@
 # heatscale. `make help` lists the targets, and mk/settings.mk what a site may set in config.mk.
 
-MAKEFLAGS += --no-builtin-rules
+MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all help info clean simgrid bench FORCE
+.PHONY: all help info clean bench FORCE
 
 -include config.mk
 include mk/settings.mk
@@ -21,6 +21,13 @@ SIMD := $(foreach isa,$(ISAS), \
 # Compiled once, so that every driver runs the same object code.
 CORE := $(SIMD) $(BUILD)/obj/generated.o $(filter-out $(call objects,drivers/main_*.c), \
     $(call objects,$(addsuffix /*.c,base kernels kernels/cpu solvers comm io drivers)))
+
+HDF5_USERS := $(call objects,io/fields*.c io/checkpoint*.c io/xdmf*.c)
+
+# A build with another MPI or HDF5 borrows the rest of the core from the build folder CORE_FROM.
+ifdef CORE_FROM
+CORE := $(HDF5_USERS) $(patsubst $(BUILD)/%,$(CORE_FROM)/%,$(filter-out $(HDF5_USERS),$(CORE)))
+endif
 
 # SimGrid only pretends to do MPI-IO, so there each rank writes for itself.
 MPI := $(call objects,comm/mpi/*.c io/$(if $(SIMGRID),no_mpi,mpi)/*.c)
@@ -61,14 +68,8 @@ $(BUILD)/heatscale: FORCE
 	    $(call quote,$(CONDA_BIN)))
 	@chmod +x $@
 
-# smpicc redefines malloc and the clocks, so everything is compiled afresh.
-simgrid: ## build heatscale-smpi, the MPI driver for SimGrid's simulated clusters
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/simgrid SIMGRID=1 CC=$(SMPICC) MPICC=$(SMPICC) \
-	    $(BUILD)/simgrid/heatscale-mpi
-	@cp -p $(BUILD)/simgrid/heatscale-mpi $(BUILD)/heatscale-smpi
-
 bench: setup ## time every solver on this machine
-	@$(MAKE) --no-print-directory $(PARALLEL) all
+	@$(MAKE) $(PARALLEL) all
 	$(BUILD)/heatscale bench $(BENCH_FLAGS)
 
 clean: ## remove the build folder
@@ -86,4 +87,5 @@ include mk/compile.mk
 include mk/setup.mk
 include mk/install.mk
 include mk/test.mk
+include mk/flavours.mk
 include mk/lint.mk

@@ -22,7 +22,7 @@ COMPILER = $(CC)
 compile = $(call step,cc) $(COMPILER) $(ALL_CPPFLAGS) $(LIBRARY_CFLAGS) $(ALL_CFLAGS) \
     $(OBJECT_FLAGS) $(1) -MMD -MP -c $< -o $@
 
-$(call objects,io/fields*.c io/checkpoint*.c io/xdmf*.c): COMPILER = $(HDF5_CC)
+$(HDF5_USERS): COMPILER = $(HDF5_CC)
 $(MPI): COMPILER = $(MPICC)
 $(OMP): OBJECT_FLAGS = $(OPENMP_FLAGS)
 

@@ -21,8 +21,8 @@ absolute_prefix = case $(call quote,$(PREFIX)) in /*) ;; \
 install: ## install under PREFIX (and DESTDIR), with whatever that lacks
 	@$(absolute_prefix)
 	@mkdir -p $(call staged,$(LIBDIR))
-	@$(MAKE) --no-print-directory $(OWN_SETTINGS) setup
-	@$(MAKE) --no-print-directory $(OWN_SETTINGS) $(PARALLEL) install-files
+	@$(MAKE) $(OWN_SETTINGS) setup
+	@$(MAKE) $(OWN_SETTINGS) $(PARALLEL) install-files
 
 install-files: $(DRIVERS) ## install heatscale's own files alone; downloads nothing
 	@$(absolute_prefix)

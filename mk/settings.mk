@@ -52,7 +52,8 @@ SANITIZE ?=
 WERROR ?=
 
 ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(if $(DEBUG)$(SANITIZE),-DHS_DEBUG) \
-    $(if $(SIMGRID),-DHS_SMPI) $(CPPFLAGS) $(CONDA_CPPFLAGS)
+    $(if $(SIMGRID),-DHS_SMPI) $(if $(filter-out baseline,$(ISAS)),,-DHS_BASELINE_ONLY) \
+    $(CPPFLAGS) $(CONDA_CPPFLAGS)
 ALL_LDFLAGS = $(LDFLAGS) $(CONDA_LDFLAGS)
 ALL_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
     $(if $(WERROR),-Werror) $(CFLAGS) \
@@ -103,7 +104,8 @@ HAVE_NVCC := $(if $(NVCC),$(shell command -v $(NVCC)))
 
 ifdef HAVE_NVCC
 CUDA_HOME ?= $(abspath $(dir $(realpath $(HAVE_NVCC)))..)
-CUDA_LIBS ?= $(addprefix -L,$(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/targets/*/lib)) \
+CUDA_LIBS ?= $(addprefix -L,$(dir $(wildcard \
+    $(patsubst %,$(CUDA_HOME)/%/libcudart_static.a,lib64 lib targets/*/lib)))) \
     -lcudart_static -lstdc++ -ldl -lrt
 # V100, A100, L40, H100 and B200, as far as this nvcc knows them. Other GPUs compile the PTX.
 ifndef CUDA_ARCH

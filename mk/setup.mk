@@ -19,8 +19,7 @@ missing:
 	@$(call links,$(CC) $(OPENMP_FLAGS),omp.h,omp_get_thread_num) || echo compiler
 	@$(call links,$(MPICC),mpi.h,MPI_Iallreduce) || echo mpi
 	@$(call links,$(HDF5_CC),hdf5.h,H5Fstart_swmr_write,$(HDF5_LIBS)) || echo hdf5
-	@$(call links,$(CC),hwloc.h,hwloc_get_area_memlocation,$(HWLOC_LIBS)) && \
-	    command -v hwloc-calc >/dev/null || echo hwloc
+	@$(call links,$(CC),hwloc.h,hwloc_get_area_memlocation,$(HWLOC_LIBS)) || echo hwloc
 	@$(call links,$(CC),jansson.h,json_pack,$(JANSSON_LIBS)) || echo jansson
 ifneq ($(filter test,$(EXTRAS)),)
 	@$(call links,$(CC),stdarg.h stddef.h stdint.h setjmp.h cmocka.h,_assert_true,$(CMOCKA_LIBS)) || \
@@ -42,6 +41,5 @@ base-python:
 
 # The second make sees what the first has installed.
 demo: setup ## install what is missing, build, and plot a quick scaling sweep
-	@$(MAKE) --no-print-directory $(PARALLEL) all
-	@rm -rf $(BUILD)/demo
-	$(BUILD)/heatscale sweep quick -o $(BUILD)/demo
+	@$(MAKE) $(PARALLEL) all
+	$(BUILD)/heatscale sweep quick

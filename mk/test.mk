@@ -39,17 +39,17 @@ test-c: $(UNIT_TESTS) ## run the C unit tests alone
 	@for program in $^; do $$program || exit; done
 
 PYTHON_MODULE = $(call quote,$(PYTHON)) -m
-PYTEST = HEATSCALE_BUILD=$(call quote,$(abspath $(BUILD))) $(PYTHON_MODULE) pytest $(PYTEST_FLAGS)
+pytest = HEATSCALE_BUILD=$(call quote,$(abspath $(1))) $(PYTHON_MODULE) pytest $(PYTEST_FLAGS)
 
 .PHONY: test test-built test-gpu
 
 test: ## install what is missing, build, and run the tests
-	@$(MAKE) --no-print-directory setup EXTRAS=test
-	@$(MAKE) --no-print-directory $(PARALLEL) all test-programs
-	@$(MAKE) --no-print-directory test-built
+	@$(MAKE) setup EXTRAS=test
+	@$(MAKE) $(PARALLEL) all test-programs test-flavours
+	@$(MAKE) test-built
 
 test-built: test-c
-	$(PYTEST) --ignore tests/gpu
+	$(call pytest,$(BUILD)) --ignore tests/gpu
 
 test-gpu: ## run the GPU tests; installs nothing
 ifndef HAVE_NVCC
@@ -58,7 +58,7 @@ else
 	@if ! nvidia-smi -L 2>/dev/null | grep -q GPU; then \
 	    echo "The GPU tests are skipped, because nvidia-smi finds no GPU."; \
 	else \
-	    $(MAKE) --no-print-directory $(PARALLEL) all $(CUDA_TESTS) $(MATRIX_TESTS) && \
-	    $(CUDA_TESTS) && $(PYTEST) tests/gpu; \
+	    $(MAKE) $(PARALLEL) all $(CUDA_TESTS) $(MATRIX_TESTS) && \
+	    $(CUDA_TESTS) && $(call pytest,$(BUILD)) tests/gpu; \
 	fi
 endif

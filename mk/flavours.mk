@@ -1,0 +1,63 @@
+# Other builds of the same sources, each in a folder of its own within the build folder.
+
+.PHONY: simgrid mpich parallel-hdf5 asan tsan fuzz test-flavours test-asan
+
+MPICH_CC ?= mpicc.mpich
+PARALLEL_HDF5_PACKAGE ?= hdf5-openmpi
+CLANG ?= clang
+
+# $(call flavour,SETTINGS,PROGRAMS) are the arguments for making PROGRAMS in the target's folder.
+flavour = BUILD=$(BUILD)/$@ NVCC= $(1) $(patsubst $(BUILD)/%,$(BUILD)/$@/%,$(2))
+
+CPU_DRIVERS = $(filter-out %-cuda,$(DRIVERS))
+CPU_TESTS = $(filter-out %-cuda,$(UNIT_TESTS) $(MPI_TESTS) $(MATRIX_TESTS))
+
+# smpicc redefines malloc and the clocks, so nothing can be borrowed.
+simgrid: ## build heatscale-smpi, the MPI driver for SimGrid's simulated clusters
+	@$(MAKE) $(call flavour,SIMGRID=1 CC=$(SMPICC) MPICC=$(SMPICC) ISAS=baseline,$(BUILD)/heatscale-mpi)
+	@cp -p $(BUILD)/simgrid/heatscale-mpi $(BUILD)/heatscale-smpi
+
+mpich: $(CORE) ## build the MPI drivers and their tests with MPICH
+	@$(MAKE) $(call flavour,CORE_FROM=$(BUILD) MPICC=$(MPICH_CC), \
+	    $(filter %-mpi %-hybrid $(MPI_TESTS),$(CPU_DRIVERS) $(CPU_TESTS)))
+
+parallel-hdf5: $(CORE)
+	@$(MAKE) $(call flavour,CORE_FROM=$(BUILD) HDF5_PACKAGE=$(PARALLEL_HDF5_PACKAGE),$(CPU_DRIVERS))
+
+# Those that the tests use, as far as their tools are here.
+have = $(shell command -v $(1))
+test-flavours: $(if $(call have,$(SMPICC)),simgrid) $(if $(call have,$(MPICH_CC)),mpich) \
+    $(shell pkg-config --exists $(PARALLEL_HDF5_PACKAGE) 2>/dev/null && echo parallel-hdf5)
+
+# ---- Sanitizers
+
+# With vectors of 64 bytes, which checks the lane logic of AVX-512 on any CPU.
+asan:
+	@$(MAKE) $(call flavour,SANITIZE=address$(COMMA)undefined ISAS=baseline CFLAGS='-O1 -g1' \
+	    SIMD_FLAGS='-O1 -DHS_VECTOR_BYTES=64 -Wno-psabi',$(CPU_DRIVERS) $(CPU_TESTS))
+
+# libgomp hides its barriers from ThreadSanitizer. LLVM's libomp tells of them, through Archer.
+tsan:
+	@$(MAKE) $(call flavour,SANITIZE=thread CC=$(CLANG) ISAS=baseline CFLAGS='-O1 -g1' \
+	    SIMD_FLAGS=-O1,$(filter %-omp,$(CPU_DRIVERS) $(CPU_TESTS)) $(UNIT_TESTS))
+
+COMMA := ,
+
+# The tests that run again under ASan.
+ASAN_TESTS ?= tests/test_fields.py tests/test_restart.py tests/test_faults.py tests/test_drivers.py
+
+test-asan: asan ## run the tests of the C code under ASan and UBSan
+	@for program in $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/asan/%); do $$program || exit; done
+	$(call pytest,$(BUILD)/asan) $(ASAN_TESTS)
+
+FUZZ_SECONDS ?= 60
+
+fuzz: ## fuzz the deck reader under ASan and UBSan, with clang
+	@$(MAKE) $(call flavour,SANITIZE=address$(COMMA)undefined$(COMMA)fuzzer-no-link CC=$(CLANG) \
+	    ISAS=baseline SIMD_FLAGS=-O0,$(BUILD)/tests/fuzz_deck)
+	@mkdir -p $(BUILD)/fuzz/corpus
+	$(BUILD)/fuzz/tests/fuzz_deck -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(BUILD)/fuzz/ \
+	    $(BUILD)/fuzz/corpus configs/decks tests/cases
+
+$(BUILD)/tests/fuzz_deck: $(BUILD)/obj/tests/c/fuzz_deck.o $(BUILD)/lib/omp.a
+	$(call link,omp) -fsanitize=fuzzer
