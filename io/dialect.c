@@ -46,7 +46,7 @@ void hs_log_summary(hs_log *log, const hs_report *report) {
                  "Density", "Energy", "U", report->after.step);
     for (size_t k = 0; k < sizeof values / sizeof *values; k++)
         hs_log_print(log, NULL, "%26s", fortran_real(values[k], 17).text);
-    hs_log_print(log, NULL, "\n\n");
+    hs_log_print(log, NULL, "\n");
 }
 
 // ---- Fortran

@@ -70,6 +70,17 @@ bool hs_file_same(const char *first, const char *second) {
            !strcmp(a, b);
 }
 
+// Returns the file once it holds the text, or closes it and returns NULL. A network file system
+// reports a full disk only when a descriptor is closed.
+static FILE *fill(FILE *file, const char *text) {
+    if (!file || (fputs(text, file) != EOF && !fflush(file) && !close(dup(fileno(file)))))
+        return file;
+    const int cause = errno;
+    fclose(file);
+    errno = cause;
+    return NULL;
+}
+
 typedef struct {
     char target[PATH_MAX], draft[PATH_MAX + 32];
 } replacement;
@@ -92,10 +103,9 @@ static FILE *write_draft(const char *path, const char *text, replacement *names)
         return NULL;
     if (exists)
         fchmod(fileno(file), old.st_mode);
-    if (fputs(text, file) != EOF && !fflush(file))
+    if (fill(file, text))
         return file;
     const int cause = errno;
-    fclose(file);
     unlink(names->draft);
     errno = cause;
     return NULL;
@@ -121,28 +131,23 @@ bool hs_file_check(const char *path, hs_error *error) {
 static FILE *write_directly(const char *path, const char *text) {
     const int stream = hs_file_stream(path);
     fflush(stdout);
-    FILE *file = stream < 0 ? fopen(path, "w") : fdopen(dup(stream), "w");
-    if (file)
-        fputs(text, file);
-    return file;
+    return fill(stream < 0 ? fopen(path, "w") : fdopen(dup(stream), "w"), text);
 }
 
 FILE *hs_file_replace(const char *path, const char *text, hs_error *error) {
     replacement names;
     const bool direct = !hs_file_ordinary(path);
     FILE *file = direct ? write_directly(path, text) : write_draft(path, text, &names);
-    if (file && (direct ? !fflush(file) : !rename(names.draft, names.target)))
+    if (file && (direct || !rename(names.draft, names.target)))
         return file;
     hs_file_fail(path, error);
-    if (file)
+    if (file) {
         fclose(file);
-    if (file && !direct)
         unlink(names.draft);
+    }
     return NULL;
 }
 
 bool hs_file_close(FILE *file, const char *path, hs_error *error) {
-    const bool failed_before = ferror(file);
-    errno = EIO;
-    return (!fclose(file) && !failed_before) || hs_file_fail(path, error);
+    return !fclose(file) || hs_file_fail(path, error);
 }

@@ -32,5 +32,5 @@ bool hs_file_same(const char *first, const char *second);
 // or NULL. A device or a pipe is written to directly.
 FILE *hs_file_replace(const char *path, const char *text, hs_error *error);
 
-// Closes it, and fails if any write to it did.
+// Closes a file to which nothing has been added.
 bool hs_file_close(FILE *file, const char *path, hs_error *error);

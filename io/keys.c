@@ -120,7 +120,7 @@ static const hs_key *const keys_end = keys + sizeof keys / sizeof *keys;
 
 const hs_key *hs_key_find(const char *word) {
     for (const hs_key *key = keys; key < keys_end; key++)
-        if (!fnmatch(key->name, word, 0))
+        if (*key->name == *word && !fnmatch(key->name, word, 0))
             return key;
     return NULL;
 }

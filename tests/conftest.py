@@ -176,7 +176,7 @@ def expected():
 
 def find_deck(deck):
     if isinstance(deck, str):
-        for folder in ("configs/decks", "tests/cases"):
+        for folder in ("tests/cases", "configs/decks"):
             if (path := ROOT / folder / f"{deck}.in").is_file():
                 return path
     return deck
