@@ -4,9 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-// TeaLeaf moves a state's bounds inward by this much of a cell, and a circle's centre with them.
+// TeaLeaf moves a state's bounds inward by this much of a cell, and a centre or point with them.
 static const double NUDGE = 0.01;
-// A point typed on a mesh line belongs to the cell above it, whichever way the line rounds.
+// A point that lands on a mesh line belongs to the cell above it, whichever way the line rounds.
 static const double POINT_SLACK = 1e-9;
 
 static double vertex(const hs_problem *problem, int axis, int64_t i) {
@@ -36,8 +36,10 @@ static hs_box state_bounds(const hs_problem *problem, const hs_state *state) {
             hi = lo + state->radius;
             lo -= state->radius;
         } else if (state->shape == HS_POINT) {
-            const double inward = state->lo[d] == problem->hi[d] ? -0.5 : POINT_SLACK;
-            lo = hi = state->lo[d] + inward * spacing;
+            lo += POINT_SLACK * spacing;
+            if (state->lo[d] <= problem->hi[d]) // the nudge pushes no point out of the domain
+                lo = fmin(lo, problem->hi[d] - spacing / 2);
+            hi = lo;
         }
         box = hs_box_slice(box, d, first_vertex_from(problem, d, lo) - 1,
                            first_vertex_from(problem, d, hi));

@@ -9,6 +9,17 @@ hs_spectrum hs_spectrum_of_splitting(double faces) {
     return (hs_spectrum){1 / (1 + faces), MARGIN * (1 + faces / (1 + faces))};
 }
 
+// jac_block leaves out at most one of a cell's faces along y, unless some tile below another ends
+// in a run of one cell.
+static bool has_lone_run(const hs_worker *worker) {
+    const hs_partition *partition = hs_comm_partition(worker->comm);
+    for (int p = 1; p < partition->grid[1]; p++)
+        if ((hs_partition_cut(partition, 1, p) - hs_partition_cut(partition, 1, p - 1)) % HS_RUN ==
+            1)
+            return true;
+    return false;
+}
+
 hs_spectrum hs_spectrum_of(const hs_worker *worker, hs_preconditioner M) {
     const double *face = worker->max_face;
     const double faces = 2 * (face[0] + face[1] + face[2]);
@@ -17,9 +28,7 @@ hs_spectrum hs_spectrum_of(const hs_worker *worker, hs_preconditioner M) {
     if (M == HS_JAC_DIAG)
         return hs_spectrum_of_splitting(faces);
 
-    // A cell keeps one face along y, unless a tile's last run is a single cell with two neighbours.
-    const bool lone_runs = hs_comm_partition(worker->comm)->grid[1] > 1;
-    return hs_spectrum_of_splitting(faces - (lone_runs ? 0 : face[1]));
+    return hs_spectrum_of_splitting(faces - (has_lone_run(worker) ? 0 : face[1]));
 }
 
 void hs_recurrence_next(hs_recurrence *recurrence, double *momentum, double *weight) {
