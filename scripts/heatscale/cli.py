@@ -1,11 +1,43 @@
 """The command line. Each command imports what it needs, so that a sweep does not wait for matplotlib."""
 
 import argparse
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from heatscale.errors import InputError
+from heatscale.sweep.process import Stopped
+
+BAD_INPUT, MACHINE_FAULT = 2, 3
+
+
+def _sweep(args: argparse.Namespace) -> int:
+    from heatscale.sweep.command import Request, sweep_command
+
+    return sweep_command(
+        Request(args.sweep, args.machine, args.output, args.program, args.nodes, args.dry_run, not args.no_report)
+    )
+
+
+def _status(args: argparse.Namespace) -> int:
+    from heatscale.sweep.status import status
+
+    return status(args.folder)
+
+
+def _init(args: argparse.Namespace) -> int:
+    from heatscale.sweep.draft import init
+
+    return init(args.file, args.partition, args.local)
+
+
+def _bench(args: argparse.Namespace) -> int:
+    from heatscale.bench import bench
+    from heatscale.bench.cases import select
+
+    return bench(select(vars(args), args.workers, args.repeats, args.full), args.machine, args.output)
 
 
 def _report(args: argparse.Namespace) -> int:
@@ -27,25 +59,76 @@ def _show(args: argparse.Namespace) -> int:
     return show(args.rest)
 
 
+def _count(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def _counts(text: str) -> list[int]:
+    return [_count(part) for part in text.split(",")]
+
+
+def _sweep_options(add: Callable[..., object]) -> None:
+    add("sweep", metavar="SWEEP", help="a TOML file, or a shipped sweep such as quick")
+    add("-o", "--output", type=Path, metavar="DIR", help="the result folder (default: one under heatscale-results/)")
+    add("-m", "--machine", metavar="FILE", help="a machine file, or a shipped one (default: this computer)")
+    add("--program", action="append", default=[], metavar="NAME=PATH", help="where an outside program is")
+    add("--nodes", type=_counts, default=[], metavar="N,N", help="run only the points on these node counts")
+    add("--dry-run", action="store_true", help="check every point, and print the commands and job scripts")
+    add("--no-report", action="store_true", help="do not make the report at the end")
+
+
+def _bench_options(add: Callable[..., object]) -> None:
+    add("--parts", metavar="LIST", help="of solves, start-up, set-up, output, restart")
+    add("--solvers", metavar="LIST", help="such as cg,mgcg")
+    add("--drivers", metavar="LIST", help="of mpi, omp, hybrid, cuda")
+    add("--dims", metavar="LIST", help="of 2, 3")
+    add("--shapes", metavar="LIST", help="of prime, oblong, power-of-two, in-cache, tenfold")
+    add("--full", action="store_true", help="every driver and variant on every shape, not only on the first")
+    add("--workers", type=_count, metavar="N", help="default: all cores, or all GPUs")
+    add("--repeats", type=_count, default=1, metavar="N", help="runs of each case; the median is shown (default: 1)")
+    add("-o", "--output", type=Path, metavar="DIR", help="keep the solves as a result folder")
+    add("-m", "--machine", metavar="FILE", help="a machine file (default: this computer)")
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="heatscale", description="Scaling studies of the heatscale drivers.")
+    parser = argparse.ArgumentParser(prog="heatscale", description="Scaling studies with the heatscale drivers.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    report = commands.add_parser("report", help="make report.html, summary.csv and figures/ from a result folder")
-    report.add_argument("folder", type=Path, metavar="DIR")
-    report.set_defaults(run=_report)
+    def command(name: str, run: Callable[[argparse.Namespace], int], words: str, **more: Any) -> Callable[..., object]:
+        sub = commands.add_parser(name, help=words, description=words, **more)
+        sub.set_defaults(run=run)
+        return sub.add_argument
 
-    compare = commands.add_parser("compare", help="compare two result folders; exit 1 on a regression")
-    compare.add_argument("old", type=Path, metavar="OLD")
-    compare.add_argument("new", type=Path, metavar="NEW")
-    compare.add_argument("--threshold", type=float, default=5, metavar="PERCENT", help="least slowdown that counts (5)")
-    compare.set_defaults(run=_compare)
+    _sweep_options(command("sweep", _sweep, "run, submit or resume a sweep, and report on it"))
 
-    # No prefix character matches, so that every argument, --help too, goes to the parser in show.py.
-    show = commands.add_parser("show", help="draw the fields in an HDF5 file", add_help=False, prefix_chars="\0")
-    show.add_argument("rest", nargs="*")
-    show.set_defaults(run=_show)
+    add = command("status", _status, "say how far a sweep has come; exit 1 until it has finished")
+    add("folder", type=Path, metavar="DIR")
+
+    add = command("init", _init, "draft a machine file, from sinfo if there is one, or from this computer")
+    add("file", type=Path, nargs="?", metavar="FILE", help="where to write it (default: print it)")
+    add("--partition", metavar="NAME", help="the Slurm partition to describe (default: the cluster's own default)")
+    add("--local", action="store_true", help="describe this computer even if it has Slurm")
+
+    add = command("report", _report, "make report.html, summary.csv and figures/ from a result folder")
+    add("folder", type=Path, metavar="DIR")
+
+    add = command("compare", _compare, "compare two result folders; exit 1 on a regression")
+    add("old", type=Path, metavar="OLD")
+    add("new", type=Path, metavar="NEW")
+    add("--threshold", type=float, default=5, metavar="PERCENT", help="the least slowdown that counts (default: 5)")
+
+    # No argument begins with this prefix, so all of them, --help too, go to the parser in show.py.
+    command("show", _show, "draw the fields in an HDF5 file", add_help=False, prefix_chars="\0")("rest", nargs="*")
+
+    _bench_options(command("bench", _bench, "time every solver, driver and variant against the machine's ceilings"))
     return parser
+
+
+def _fail(message: object, status: int) -> int:
+    print(f"heatscale: {message}", file=sys.stderr)
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,5 +136,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(args.run(args))
     except InputError as error:
-        print(f"heatscale: {error}", file=sys.stderr)
-        return 2
+        return _fail(error, BAD_INPUT)
+    except Stopped as stop:
+        return _fail(f"stopped by {stop}; the finished runs are kept, and the same command resumes", 128 + stop.number)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        return 128 + signal.SIGPIPE
+    except (FileNotFoundError, FileExistsError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
+        return _fail(error, BAD_INPUT)
+    except OSError as error:
+        return _fail(error, MACHINE_FAULT)

@@ -3,6 +3,7 @@
     sweep.json           what was planned: studies, series and points, and what they were made from
     runs/N-nodes.jsonl   one line for each finished run or probe on N nodes, appended as it ends
     logs/                what the rejected runs printed
+    work/                locks, job scripts and job logs: not for publishing, and ignored by git
 
 A study has one axis: workers (strong, weak) or cells (size). A series is one line along it, a point one place on it.
 """
@@ -11,6 +12,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import median
 from typing import Any, Literal
 
 from heatscale.errors import InputError
@@ -55,6 +57,9 @@ class Layout:
     def workers(self) -> int:
         return self.ranks * self.threads
 
+    def __str__(self) -> str:
+        return f"{self.ranks} x {self.threads}" + f" on {self.nodes} nodes" * (self.nodes > 1)
+
 
 @dataclass(frozen=True)
 class Point:
@@ -68,10 +73,15 @@ class Point:
     copies: int = 1  # of the deck, by mirroring
     problem: str = ""  # points with the same text here must find the same U per copy; empty if there is no such claim
     tolerance: float = 0.0  # on that U, relative
+    arguments: str = ""  # the driver's options
 
     @property
     def workers(self) -> int:
         return self.layout.workers
+
+    @property
+    def size(self) -> str:
+        return "x".join(map(str, self.cells[: 2 if self.cells[2] == 1 else 3]))
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,16 @@ class Probe:
 
 
 @dataclass(frozen=True)
+class Repeats:
+    """How many good runs a point gets: the least, then more until its interval is tight or the budget is spent."""
+
+    least: int = 8
+    most: int = 30
+    precision: float = 0.05  # the interval's width, as a share of the median
+    budget: float = 600.0  # seconds, of all runs of the sweep
+
+
+@dataclass(frozen=True)
 class Results:
     """Everything in a result folder."""
 
@@ -117,7 +137,9 @@ class Results:
     points: list[Point]
     runs: list[Run] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
-    inputs: dict[str, Any] = field(default_factory=dict)  # the sweep's and machine's settings, and programs' digests
+    inputs: dict[str, Any] = field(default_factory=dict)  # digests of binaries and decks, and the machine's settings
+    repeats: Repeats = Repeats()
+    source: str = ""  # the sweep file
 
     @property
     def studies(self) -> list[Study]:
@@ -137,17 +159,43 @@ class Results:
 
 def load(folder: Path) -> Results:
     """Read a result folder, finished or not."""
-    results = _read_manifest(folder)
+    results = read_manifest(folder)
     for path in sorted(folder.glob("runs/*.jsonl")):
         for number, line in _whole_lines(path):
             try:
                 _add_entry(results, json.loads(line))
             except (ValueError, LookupError, TypeError) as error:
                 raise InputError(f"{path}:{number}: this line is damaged ({error}); delete it") from error
-    return results
+    return replace(results, runs=cross_check(results.runs))
 
 
-def _read_manifest(folder: Path) -> Results:
+def cross_check(runs: list[Run]) -> list[Run]:
+    """The runs, with those rejected whose U is not what the others found for the same problem.
+
+    Each point has one vote. Where there is no majority, the median lies between the camps and all are rejected.
+    """
+    answers: dict[str, dict[Point, list[float]]] = {}
+    for run in runs:
+        if run.point.problem and run.answer is not None and not run.rejected:
+            answers.setdefault(run.point.problem, {}).setdefault(run.point, []).append(run.answer / run.point.copies)
+    agreed = {}
+    for problem, by_point in answers.items():
+        voters = [point for point in by_point if not point.series.outside] or list(by_point)
+        tightest = min(point.tolerance for point in voters)
+        agreed[problem] = median(median(by_point[point]) for point in voters if point.tolerance == tightest)
+    return [_held_to(run, agreed.get(run.point.problem)) for run in runs]
+
+
+def _held_to(run: Run, agreed: float | None) -> Run:
+    if agreed is None or run.answer is None or run.rejected:
+        return run
+    found = run.answer / run.point.copies
+    if abs(found - agreed) <= run.point.tolerance * abs(agreed):
+        return run
+    return replace(run, rejected=f"it disagrees with the other runs: U is {found:.10g}, against {agreed:.10g}")
+
+
+def read_manifest(folder: Path) -> Results:
     path = folder / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder} is not a result folder: it has no {MANIFEST}")
@@ -156,14 +204,15 @@ def _read_manifest(folder: Path) -> Results:
         version = manifest.pop("format")
         if version != FORMAT:
             raise InputError(f"{path} has format {version}, and this heatscale reads format {FORMAT}")
-        return Results(**manifest | {"points": [_point(point) for point in manifest["points"]]})
+        points = [_point(point) for point in manifest["points"]]
+        return Results(**manifest | {"points": points, "repeats": Repeats(**manifest["repeats"])})
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged ({error})") from error
 
 
 def _point(stored: dict[str, Any]) -> Point:
     series = Series(**stored["series"])
-    parts = {
+    parts: dict[str, Any] = {
         "study": Study(**stored["study"]),
         "series": replace(series, options=tuple((name, value) for name, value in series.options)),
         "layout": Layout(**stored["layout"]),
@@ -182,4 +231,4 @@ def _add_entry(results: Results, entry: dict[str, Any]) -> None:
     if "point" in entry:
         results.runs.append(Run(**entry | {"point": results.points[entry["point"]]}))
     else:
-        results.probes.append(Probe(**entry | {"layout": Layout(**entry["layout"])}))
+        results.probes.append(Probe(layout=Layout(**entry.pop("layout")), **entry))

@@ -1,0 +1,121 @@
+"""Which solves the benchmark times, written as a sweep."""
+
+import itertools
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from heatscale.errors import InputError
+from heatscale.sweep.machine import Machine
+from heatscale.sweep.plan import available_drivers
+from heatscale.sweep.settings import Table, build_folder, choice
+from heatscale.sweep.spec import DRIVERS, SWEEP_KEYS, Sweep, read_sweep
+
+# Iterations of roughly equal cost: those of ppcg and mgcg hold many sweeps.
+ITERATIONS = {"cg": 40, "cg-classic": 20, "pipecg": 20, "jacobi": 60, "chebyshev": 60, "ppcg": 3, "mgcg": 5}
+VARIANTS: dict[str, list[dict[str, Any]]] = {
+    "mpi": [{"halo": ["neighbor", "rma", "shm"]}],
+    "omp": [{"threading": "loop"}],
+    "hybrid": [{"threading": "loop"}],
+    "cuda": [],
+}
+
+# Cells a worker: at the usual size several times any cache, and at the small one inside it.
+USUAL = {"cpu": 2e6, "gpu": 1.6e7}
+SMALL = {"cpu": 1e4, "gpu": 1e5}
+
+CHOICES = {
+    "parts": ("solves", "start-up", "set-up", "output", "restart"),
+    "solvers": tuple(ITERATIONS),
+    "drivers": DRIVERS,
+    "dims": ("2", "3"),
+    "shapes": ("prime", "oblong", "power-of-two", "in-cache", "tenfold"),
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    parts: list[str]
+    solvers: list[str]
+    drivers: list[str]  # empty: all that can run
+    dims: list[str]
+    shapes: list[str]
+    workers: int | None
+    repeats: int
+    full: bool
+
+    def drivers_on(self, machine: Machine) -> list[str]:
+        return self.drivers or available_drivers(build_folder(), machine)
+
+    def workers_of(self, driver: str, machine: Machine) -> int:
+        return self.workers or (max(1, machine.gpus) if driver == "cuda" else machine.cores)
+
+    def cells(self, shape: str, dims: int, driver: str, machine: Machine) -> str:
+        per_worker = (SMALL if shape == "in-cache" else USUAL)["gpu" if driver == "cuda" else "cpu"]
+        return "x".join(map(str, mesh(shape, dims, per_worker * self.workers_of(driver, machine))))
+
+
+def select(lists: dict[str, str | None], workers: int | None, repeats: int, full: bool) -> Selection:
+    """`lists` holds the comma-separated options by the names in CHOICES."""
+    chosen = {}
+    for name, known in CHOICES.items():
+        try:
+            chosen[name] = list(dict.fromkeys(map(choice(*known), given.split(",")))) if (given := lists[name]) else []
+        except ValueError as error:
+            raise InputError(f"--{name} {error}") from error
+    if not chosen["parts"] and (chosen["solvers"] or chosen["shapes"]):
+        chosen["parts"] = ["solves"]
+    everything = {name: chosen[name] or list(known) for name, known in CHOICES.items()}
+    return Selection(**everything | {"drivers": chosen["drivers"]}, workers=workers, repeats=repeats, full=full)
+
+
+def mesh(shape: str, dims: int, cells: float) -> list[int]:
+    """Sides that nobody tuned to, for about so many cells."""
+    side = (cells * (10 if shape == "tenfold" else 1)) ** (1 / dims)
+    if shape == "power-of-two":
+        doublings = round(math.log2(cells))
+        return [2 ** ((doublings + axis) // dims) for axis in range(dims)]
+    if shape == "oblong":
+        stretch = (5, 1 / 5) if dims == 2 else (4, 1 / 2, 1 / 2)
+        return [round(side * factor) + axis for axis, factor in enumerate(stretch)]
+    primes = (n for n in itertools.count(max(2, round(side))) if all(n % d for d in range(2, math.isqrt(n) + 1)))
+    return list(itertools.islice(primes, dims))
+
+
+def bench_sweep(selection: Selection, machine: Machine) -> Sweep:
+    """Every driver and variant on the first shape, and on the others one driver for the CPU and one for the GPU.
+
+    The drivers share their kernels, which are all that a shape tests. `full` crosses everything.
+    """
+    drivers = selection.drivers_on(machine)
+    on_cpu = [driver for driver in drivers if driver != "cuda"]
+    studies = []
+    for group in [on_cpu] * bool(on_cpu) + [["cuda"]] * ("cuda" in drivers):
+        for dims, shape, solver in itertools.product(selection.dims, selection.shapes, selection.solvers):
+            crossed = selection.full or shape == selection.shapes[0]
+            scale = {"in-cache": 25, "tenfold": 0.3}.get(shape, 1)
+            studies.append(
+                {
+                    "name": f"{dims}D {shape} {solver}" + " on GPUs" * (group[0] == "cuda"),
+                    "deck": "problem2" if dims == "2" else "problem2-3d",
+                    "cells": selection.cells(shape, int(dims), group[0], machine),
+                    "workers": selection.workers_of(group[0], machine),
+                    "solvers": solver,
+                    **_work(solver, scale),
+                    "series": [_series(driver, crossed) for driver in (group if crossed else group[:1])],
+                }
+            )
+    runs = {"repeats": selection.repeats, "max_repeats": selection.repeats}
+    values = {"runs": runs, "defaults": {"kind": "size"}, "study": studies}
+    return read_sweep(Table(values, "bench", SWEEP_KEYS), Path("bench"), json.dumps(vars(selection)))
+
+
+def _work(solver: str, scale: float) -> dict[str, int]:
+    """More work comes as more steps, since a small mesh would run out of residual."""
+    return {"steps": math.ceil(scale), "iterations": math.ceil(ITERATIONS[solver] * min(1, scale))}
+
+
+def _series(driver: str, with_variants: bool) -> dict[str, Any]:
+    return {"drivers": driver, "variants": [{}, *(VARIANTS[driver] if with_variants else [])]}

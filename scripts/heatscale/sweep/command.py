@@ -1,0 +1,135 @@
+"""`heatscale sweep`: plan, then print, submit or run."""
+
+import hashlib
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from heatscale import results, store
+from heatscale.errors import InputError, suggestion
+from heatscale.sweep import host, jobs
+from heatscale.sweep.machine import load_machine
+from heatscale.sweep.plan import DECK, Plan, Task, make_plan
+from heatscale.sweep.progress import describe
+from heatscale.sweep.runner import command_line, run_tasks
+from heatscale.sweep.schedule import Schedule
+from heatscale.sweep.settings import find
+from heatscale.sweep.spec import Sweep, load_sweep
+from heatscale.sweep.status import print_rejections, unfinished
+
+
+@dataclass(frozen=True)
+class Request:
+    """The command line."""
+
+    sweep: str
+    machine: str | None = None
+    output: Path | None = None
+    programs: Sequence[str] = ()
+    nodes: Sequence[int] = ()
+    dry_run: bool = False
+    report: bool = True
+
+
+def sweep_command(request: Request) -> int:
+    sweep = load_sweep(find(request.sweep, "sweep", ".toml", Path()))
+    paths = _program_paths(request.programs, sweep)
+    sweep = replace(sweep, programs=sweep.programs | {n: replace(sweep.programs[n], path=p) for n, p in paths.items()})
+    machine_file = find(request.machine, "machine", ".toml", Path()) if request.machine else sweep.machine
+    plan = make_plan(sweep, load_machine(machine_file))
+    tasks = _chosen_tasks(plan, request.nodes)
+    folder = request.output or _default_folder(plan)
+
+    submitting = plan.machine.scheduler is not None and host.allocated_nodes() is None
+    again = [str(sweep.path), f"--machine={machine_file}", f"--output={folder.absolute()}"]
+    again += [f"--program={name}={path}" for name, path in paths.items()] + ["--no-report"] * (not request.report)
+    if request.dry_run:
+        _print_commands(plan, tasks)
+        for node_counts in jobs.groups(plan, tasks) if submitting else []:
+            print(f"\n# ---- job script\n{jobs.script(plan, node_counts, again, folder)}", end="")
+        return 0
+
+    if not submitting:
+        check_can_launch(plan, tasks)
+    store.claim(folder, plan.manifest)
+    due = unfinished(results.load(folder), retry=True)
+    if not (tasks := [task for task in tasks if task.point.layout.nodes in due]):
+        print(f"{folder} already holds these runs. To measure afresh, name another folder with -o.", file=sys.stderr)
+    elif submitting:
+        jobs.submit(plan, tasks, again, folder)
+        print(f"To follow it: heatscale status {shlex.quote(str(folder))}")
+        return 0
+    else:
+        run_tasks(plan, tasks, folder)
+    return _conclude(folder, request.report)
+
+
+def check_can_launch(plan: Plan, tasks: list[Task]) -> None:
+    machine, needed = plan.machine, max(task.point.layout.nodes for task in tasks)
+    if not shutil.which(machine.launcher_command[0]):
+        raise InputError(f"the launcher {machine.launcher_command[0]} is not on PATH")
+    if not machine.simulated and needed > (allocated := host.allocated_nodes() or needed):
+        raise InputError(
+            f"the sweep needs {needed} nodes and this allocation has {allocated}; choose some with --nodes"
+        )
+
+
+def _program_paths(assignments: Sequence[str], sweep: Sweep) -> dict[str, str]:
+    paths = {}
+    for assignment in assignments:
+        name, _, path = assignment.partition("=")
+        if not path:
+            raise InputError(f"--program takes NAME=PATH, not '{assignment}'")
+        if name not in sweep.programs:
+            hint = f"; {suggestion(name, sweep.programs)}" if sweep.programs else ""
+            raise InputError(f"{sweep.path} has no program '{name}'{hint}")
+        paths[name] = str(Path(shutil.which(path) or path).expanduser().absolute())
+    return paths
+
+
+def _chosen_tasks(plan: Plan, node_counts: Sequence[int]) -> list[Task]:
+    planned = sorted({task.point.layout.nodes for task in plan.tasks})
+    if missing := set(node_counts) - set(planned):
+        raise InputError(f"no point runs on {min(missing)} nodes; the sweep has {', '.join(map(str, planned))}")
+    return [task for task in plan.tasks if task.point.layout.nodes in (node_counts or planned)]
+
+
+def _default_folder(plan: Plan) -> Path:
+    """The same for the same inputs, so that the same command resumes, and new after any change."""
+    identity = repr(store.identity(plan.manifest)).encode()
+    name = re.sub(r"[^\w.-]+", "-", plan.sweep.name).strip("-.")[:40] or "sweep"
+    return Path("heatscale-results") / f"{name}-{hashlib.sha256(identity).hexdigest()[:8]}"
+
+
+def _print_commands(plan: Plan, tasks: list[Task]) -> None:
+    repeats = plan.sweep.repeats
+    print(
+        f"# {plan.sweep.name} on {plan.machine.name}: {len(tasks)} points, {repeats.least} to {repeats.most} runs each"
+    )
+    print(f"# Each command runs in an empty folder, with the study's deck as {DECK} and the files shown.")
+    probes = {(task.point.series.driver, task.point.layout): task.probe for task in reversed(tasks) if task.probe}
+    launches = [(f"probe of {driver} as {layout}", probe) for (driver, layout), probe in reversed(probes.items())]
+    for title, launch in launches + [(describe(task.point), task.launch) for task in tasks]:
+        print(f"\n# {title}")
+        for name, content in launch.files.items():
+            if name != DECK:
+                lines = content.decode().splitlines()
+                print(f"#   {name!r}:", *lines[:8], *["..."] * (len(lines) > 8), sep="\n#     ")
+        print(command_line(launch))
+
+
+def _conclude(folder: Path, report: bool) -> int:
+    """1 if some point was given up."""
+    stored = results.load(folder)
+    print_rejections(stored)
+    if unfinished(stored):
+        print(f"Other node counts are still to run: heatscale status {shlex.quote(str(folder))}")
+    elif report and any(run.counts for run in stored.runs):
+        from heatscale.report import write_report
+
+        write_report(folder)
+    return int(any(map(Schedule(stored.points, stored.repeats, stored.runs).given_up, stored.points)))

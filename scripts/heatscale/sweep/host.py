@@ -1,0 +1,73 @@
+"""What can be found out about the computer that the harness runs on, and the allocation that it runs in."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from heatscale.errors import InputError
+
+CPUS = Path("/sys/devices/system/cpu")
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def ask(command: Sequence[str], cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
+    """Run a command that only gives information."""
+    try:
+        return subprocess.run(
+            command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=120
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise InputError(f"cannot run {command[0]}: {error}") from error
+
+
+def answer(command: Sequence[str], cwd: Path | None = None) -> str:
+    """What a command that must succeed prints."""
+    result = ask(command, cwd)
+    if result.returncode:
+        raise InputError(f"{command[0]} failed: {result.stderr.strip()}")
+    return result.stdout
+
+
+def cores() -> list[int]:
+    """One CPU of each core that this process may use, socket by socket, and no more than a container's quota."""
+    first: dict[tuple[int, str], int] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        topology = CPUS / f"cpu{cpu}" / "topology"
+        socket, siblings = ((topology / name).read_text() for name in ("physical_package_id", "thread_siblings_list"))
+        first.setdefault((int(socket), siblings), cpu)
+    ordered = [first[core] for core in sorted(first, key=lambda core: core[0])]
+    quota, period = CPU_QUOTA.read_text().split() if CPU_QUOTA.exists() else ("max", "1")
+    return ordered if quota == "max" else ordered[: max(1, int(quota) // int(period))]
+
+
+def memory() -> float:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def gpu_memories() -> list[float]:
+    """The bytes of each GPU in sight; infinite where the GPU does not say."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    result = ask(["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"])
+    lines = [] if result.returncode else result.stdout.splitlines()
+    sizes = [int(line) * 2.0**20 if line.strip().isdecimal() else float("inf") for line in lines]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return sizes if visible is None else sizes[: len([name for name in visible.split(",") if name not in ("", "-1")])]
+
+
+def processor() -> str:
+    model = re.search(r"^model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return model[1] if model else platform.machine()
+
+
+def allocated_nodes() -> int | None:
+    """The size of the Slurm or PBS allocation that this process is in, if it is in one."""
+    if "SLURM_JOB_ID" in os.environ:
+        return int(os.environ.get("SLURM_JOB_NUM_NODES", "1"))
+    if "PBS_NODEFILE" in os.environ:
+        return len(set(Path(os.environ["PBS_NODEFILE"]).read_text().split()))
+    return None

@@ -1,0 +1,130 @@
+"""Whether a finished launch may give a figure."""
+
+import json
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from heatscale.results import Layout, Point, Record, Run
+from heatscale.sweep.machine import Machine
+from heatscale.sweep.outside import Program
+from heatscale.sweep.plan import RECORD
+from heatscale.sweep.privacy import without_paths
+from heatscale.sweep.process import Outcome
+
+RECORD_SCHEMA = 1
+GOOD = ("passed", "converged", "fixed_work", "probed")
+
+
+class Judge:
+    """Remembers the conditions of the good runs so far, since later ones must match them."""
+
+    def __init__(self, machine: Machine, earlier: Iterable[Run]) -> None:
+        self.machine = machine
+        self.conditions: dict[object, object] = {}
+        for run in earlier:
+            if run.record and not run.rejected:
+                self._unlike_before(run.point, run.record)
+
+    def run(self, point: Point, repeat: int, outcome: Outcome, program: Program | None) -> Run:
+        if program:
+            return _outside_run(point, repeat, outcome, program)
+        record, fault = self.record(point, outcome)
+        if record is None:
+            return Run(point, repeat, None, fault, wall=outcome.wall)
+        time, answer = record.get("time", {}).get("solve"), record.get("summary", {}).get("U")
+        fault = fault or _bad_figures(time, answer) or self._other_cores(point, record)
+        return Run(point, repeat, time, fault or self._unlike_before(point, record), record, outcome.wall, answer)
+
+    def record(self, point: Point, outcome: Outcome) -> tuple[Record | None, str | None]:
+        """The record of a run or probe, and what is wrong with it."""
+        record, fault = read_record(outcome)
+        return record, fault or (self._misplaced(point, record) if record else None)
+
+    def _misplaced(self, point: Point, record: Record) -> str | None:
+        model, placement, layout = record["model"], record["placement"], point.layout
+        if record["build"]["simulated"] != self.machine.simulated:
+            return "it is a simulated build on a real machine, or the reverse"
+        if (found := Layout(model["ranks"], model["threads"], model["nodes"])) != layout:
+            hint = "; is the launcher from the MPI that built the driver?" * (found.ranks == 1 < layout.ranks)
+            return f"bound wrongly: it ran as {found}, not {layout}{hint}"
+        if self.machine.simulated:
+            return None
+        if placement["shared_cores"]:
+            return "bound wrongly: workers shared a core"
+        if placement["unbound"]:
+            return "bound wrongly: a worker was free to move between cores"
+        if point.series.driver == "cuda":
+            gpus = len({(worker["host"], worker["gpu"]) for worker in placement["workers"]})
+            if gpus != (wanted := self.machine.gpus_for(layout) * layout.nodes):
+                return f"bound wrongly: it used {gpus} GPUs, not {wanted}"
+        return None
+
+    def _other_cores(self, point: Point, record: Record) -> str | None:
+        """Every model must have had the same cores. Another allocation may offer others, so this starts afresh."""
+        if self.machine.simulated or point.series.driver == "cuda":
+            return None
+        cores = sorted({int(re.split("[-,]", worker["cpus"])[0]) for worker in record["placement"]["workers"]})
+        return self._differs((point.workers, point.layout.nodes), cores, "bound wrongly: it ran on cores")
+
+    def _unlike_before(self, point: Point, record: Record) -> str | None:
+        """A shared library or a node can change under an unchanged binary."""
+        found = [record["machine"]["cpu"], record["machine"]["gpu"], record["build"]["mpi"]]
+        return self._differs(point.series.label, ", ".join(filter(None, found)), "it ran with")
+
+    def _differs(self, key: object, found: object, words: str) -> str | None:
+        before = self.conditions.setdefault(key, found)
+        return None if found == before else f"{words} {found}, where earlier runs had {before}"
+
+
+def read_record(outcome: Outcome) -> tuple[Record | None, str | None]:
+    """A driver's record, and why the driver itself does not stand by it."""
+    try:
+        record = json.loads((outcome.folder / RECORD).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None, _bad_exit(outcome, [0]) or "it wrote no record"
+    if record.get("schema") != RECORD_SCHEMA:
+        return None, f"its record has schema {record.get('schema')}, and this harness reads {RECORD_SCHEMA}"
+    record["command"][0] = Path(record["command"][0]).name
+    record["build"] = json.loads(without_paths(json.dumps(record["build"])))
+    if outcome.status is not None and record["status"] not in GOOD:
+        return record, ": ".join(filter(None, [record["status"].replace("_", " "), record.get("reason")]))
+    return record, _bad_exit(outcome, [0])
+
+
+def _outside_run(point: Point, repeat: int, outcome: Outcome, program: Program) -> Run:
+    output = outcome.read() + (outcome.read(program.log) if program.log else "")
+    time = _last_number(program.time, output)
+    answer = _last_number(program.answer, output) if program.answer else None
+    fault = _bad_exit(outcome, program.exit)
+    if not fault and program.require and not re.search(program.require, output):
+        fault = f"its output does not match '{program.require}'"
+    return Run(
+        point, repeat, time, fault or _bad_figures(time, answer if program.answer else 0), None, outcome.wall, answer
+    )
+
+
+def _last_number(pattern: str, output: str) -> float | None:
+    try:
+        number = float(re.findall(pattern, output)[-1])
+    except (IndexError, ValueError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _bad_figures(time: float | None, answer: float | None) -> str | None:
+    if time is None or time <= 0:
+        return "it gave no time above zero"
+    return "it gave no finite answer" if answer is None else None
+
+
+def _bad_exit(outcome: Outcome, good: list[int]) -> str | None:
+    if outcome.status is None:
+        return "it ran past the time limit"
+    if outcome.status in good:
+        return None
+    lines = [line.strip() for line in outcome.read().splitlines() if re.search(r"\w", line)]
+    telling = [line for line in lines if line.startswith("heatscale: ") or "error" in line.lower()] or lines
+    end = f"signal {-outcome.status}" if outcome.status < 0 else f"exit status {outcome.status}"
+    return without_paths(": ".join([f"it ended with {end}", *telling[:1]]))[:300]

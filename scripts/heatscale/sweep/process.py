@@ -1,0 +1,171 @@
+"""Running a launch so that none of its processes outlives it, or the harness.
+
+Launchers put ranks in groups and sessions of their own, and a driver answers SIGTERM by finishing its step. So every
+process is marked by a variable that it inherits, and whatever bears the mark is ended. A watchdog, which is this
+module run as a program, does that when the harness ends, even by SIGKILL.
+"""
+
+import contextlib
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import FrameType
+
+MARK = "HEATSCALE_SWEEP"
+GRACE = 2.0  # seconds in which a launcher can take its ranks on other nodes with it
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
+OUTPUT = "output.txt"
+OUTPUT_BYTES = 1 << 24
+
+# Left in the user's shell, these would override or contradict the binding that the launcher is asked for.
+MEDDLING = ("GOMP_CPU_AFFINITY", "KMP_AFFINITY", "OMP_THREAD_LIMIT", "SLURM_CPU_BIND", "SLURM_HINT")
+
+
+class Stopped(BaseException):
+    """The harness got a signal to end."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(signal.Signals(number).name)
+        self.number = number
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A command, the variables to add for it, and the files that it expects in its own empty folder."""
+
+    command: list[str]
+    environment: dict[str, str] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int | None  # None if the time limit ended it
+    wall: float
+    folder: Path
+
+    def read(self, name: str = OUTPUT) -> str:
+        """The end of a file that the run wrote, or of what it printed."""
+        if not (path := self.folder / name).is_file():
+            return ""
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - OUTPUT_BYTES))
+            return file.read().decode(errors="replace")
+
+
+class Supervisor:
+    """Runs launches, each in a fresh folder, so that no run sees or overwrites the files of another."""
+
+    def __init__(self, scratch: Path, token: str) -> None:
+        self.scratch, self.token = scratch, token
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(MEDDLING)}
+
+    @contextlib.contextmanager
+    def run(self, launch: Launch, time_limit: float) -> Iterator[Outcome]:
+        with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            for file, content in launch.files.items():
+                (folder / file).write_bytes(content)
+            start = time.monotonic()
+            status = self._wait(launch, folder, time_limit)
+            yield Outcome(status, time.monotonic() - start, folder)
+
+    def _wait(self, launch: Launch, folder: Path, time_limit: float) -> int | None:
+        with (folder / OUTPUT).open("wb") as output:
+            process = subprocess.Popen(
+                launch.command,
+                cwd=folder,
+                env=self.environment | launch.environment | {MARK: self.token, "PWD": str(folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        late = threading.Event()
+
+        def expire() -> None:
+            late.set()
+            end_marked(self.token)
+            process.kill()
+
+        # A wait with a timeout would poll, which disturbs the run and notices its end late.
+        timer = threading.Timer(min(time_limit, threading.TIMEOUT_MAX), expire)
+        timer.start()
+        try:
+            process.wait()
+        finally:
+            timer.cancel()
+            timer.join()
+            if process.returncode != 0:
+                end_marked(self.token)
+        return None if late.is_set() else process.returncode
+
+
+@contextlib.contextmanager
+def supervise(parent: Path, locks: Sequence[int] = ()) -> Iterator[Supervisor]:
+    """The watchdog shares the `locks`, so that no other sweep starts while processes of this one are left."""
+    scratch, token = Path(tempfile.mkdtemp(dir=parent, prefix="run-")).absolute(), secrets.token_hex(8)
+    command = [sys.executable, "-I", __file__, token, str(scratch)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=locks, start_new_session=True), _stop_on_signals():
+        yield Supervisor(scratch, token)
+
+
+@contextlib.contextmanager
+def _stop_on_signals() -> Iterator[None]:
+    def stop(number: int, _frame: FrameType | None) -> None:
+        for each in previous:
+            signal.signal(each, signal.SIG_IGN)
+        raise Stopped(number)
+
+    previous = {number: signal.getsignal(number) for number in ENDING_SIGNALS}
+    if previous[signal.SIGHUP] == signal.SIG_IGN:  # nohup
+        del previous[signal.SIGHUP]
+    for number in previous:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def marked(token: str) -> list[int]:
+    """The live processes of this computer that bear the mark."""
+    mark, found = f"{MARK}={token}\0".encode(), []
+    for entry in Path("/proc").iterdir():
+        with contextlib.suppress(OSError):
+            if entry.name.isdecimal() and mark in (entry / "environ").read_bytes():
+                found.append(int(entry.name))
+    return found
+
+
+def end_marked(token: str) -> None:
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        deadline, told = time.monotonic() + GRACE, set[int]()
+        while (left := marked(token)) and time.monotonic() < deadline:
+            for pid in set(left) - told:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+            told.update(left)
+            time.sleep(0.02)
+
+
+def _watch(token: str, scratch: str) -> None:
+    for number in ENDING_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    sys.stdin.read()  # The pipe closes when the harness ends, however it ends.
+    end_marked(token)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    _watch(*sys.argv[1:])

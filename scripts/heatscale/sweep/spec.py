@@ -1,0 +1,211 @@
+"""The sweep file: what to run."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from heatscale.errors import InputError, suggestion
+from heatscale.results import Kind, Repeats
+from heatscale.sweep import outside
+from heatscale.sweep.layouts import Extent, Split, read_counts, read_splits
+from heatscale.sweep.settings import (
+    Table,
+    build_folder,
+    choice,
+    count,
+    duration,
+    find,
+    flag,
+    positive,
+    prose,
+    read_text,
+    several,
+    text,
+    word,
+)
+
+DRIVERS = ("mpi", "omp", "hybrid", "cuda")
+RANKED, THREADED, ON_CPU = ("mpi", "hybrid", "cuda"), ("omp", "hybrid"), ("mpi", "omp", "hybrid")
+
+# The options that make a series a variant, and the drivers to which each makes a difference.
+VARIANTS = {
+    "halo": RANKED,
+    "sharing": RANKED,
+    "threading": THREADED,
+    "first_touch": THREADED,
+    "huge_pages": ON_CPU,
+    "isa": ON_CPU,
+    "gpu_buffers": ("cuda",),
+    "preconditioner": DRIVERS,
+    "inner_steps": DRIVERS,
+    "halo_depth": DRIVERS,
+    "grid": DRIVERS,
+}
+
+# The options that all series of a study share.
+WORK = {
+    "steps": count,
+    "iterations": count,
+    "max_iters": count,
+    "eps": positive,
+    "criterion": choice("relative", "absolute"),
+}
+
+SERIES_KEYS = ("label", "drivers", "solvers", "variants", "splits", "program", "build")
+STUDY_KEYS = ("name", "kind", "deck", "cells", "workers", "nodes", "workers_per_node", "base", "series")
+SWEEP_KEYS = ("name", "description", "machine", "runs", "defaults", "study", "program")
+
+Options = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class SeriesSet:
+    """A series for each driver, solver, variant and split."""
+
+    label: str | None
+    drivers: list[str] | None  # None: all that can run on the machine
+    solvers: list[str | None]  # None: the deck's
+    variants: list[dict[str, list[str]]]
+    splits: list[Split] | None  # None: every split
+    program: str | None
+    build: Path
+
+    def options(self, driver: str) -> list[Options]:
+        """The combinations, within each table of variants, of the options that matter to this driver."""
+        found: list[Options] = []
+        for table in self.variants:
+            axes = {name: values for name, values in table.items() if driver in VARIANTS[name]}
+            names = [name.replace("_", "-") for name in axes]
+            found += (tuple(zip(names, values, strict=True)) for values in itertools.product(*axes.values()))
+        return list(dict.fromkeys(found))
+
+
+@dataclass(frozen=True)
+class StudySpec:
+    name: str
+    kind: Kind
+    deck: Path
+    cells: list[str | None]  # several only in a size study; None: the deck's
+    work: list[str]  # as a driver's options
+    extent: Extent
+    series: list[SeriesSet]
+    base: str | None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    path: Path
+    source: str
+    name: str
+    description: str
+    machine: Path | None
+    repeats: Repeats
+    time_limit: float
+    warmup: bool
+    probe: bool
+    studies: list[StudySpec]
+    programs: dict[str, outside.Program]
+
+
+def load_sweep(path: Path) -> Sweep:
+    source = read_text(path)
+    return read_sweep(Table.parse(source, path, SWEEP_KEYS), path, source)
+
+
+def read_sweep(table: Table, path: Path, source: str) -> Sweep:
+    keys = (*STUDY_KEYS, *WORK, *SERIES_KEYS)
+    defaults, tables = table.table("defaults", keys), table.tables("study", keys)
+    if not tables:
+        raise table.error("there is no [[study]]")
+    programs = table.table("program", None)
+    studies = [study for own in tables for study in _studies(own.over(defaults), path.parent, programs)]
+    for name, same in itertools.groupby(sorted(study.name for study in studies)):
+        if len(list(same)) > 1:
+            raise table.error(f"two studies are called '{name}'; give each a name")
+    runs = table.table("runs", ("repeats", "max_repeats", "precision", "budget", "time_limit", "warmup", "probe"))
+    machine = table.get("machine", text, None)
+    return Sweep(
+        path=path,
+        source=source,
+        name=table.get("name", text, path.stem),
+        description=" ".join(table.get("description", prose, "").split()),
+        machine=find(machine, "machine", ".toml", path.parent) if machine else None,
+        repeats=_repeats(runs),
+        time_limit=runs.get("time_limit", duration, 1800.0),
+        warmup=runs.get("warmup", flag, True),
+        probe=runs.get("probe", flag, True),
+        studies=studies,
+        programs={name: outside.read_program(programs.table(name, outside.KEYS)) for name in programs.values},
+    )
+
+
+def _repeats(table: Table) -> Repeats:
+    usual = Repeats()
+    least = table.get("repeats", count, usual.least)
+    most = table.get("max_repeats", count, max(least, usual.most))
+    if most < least:
+        raise table.error(f"'max_repeats' is {most}, which is less than the {least} of 'repeats'")
+    precision = table.get("precision", positive, usual.precision)
+    if precision >= 1:
+        raise table.error(f"'precision' is a share, so {precision:g}% is written {precision / 100:g}")
+    return Repeats(least, most, precision, table.get("budget", duration, usual.budget))
+
+
+def _studies(table: Table, folder: Path, programs: Table) -> list[StudySpec]:
+    """A study for each deck and, unless sizes are its axis, for each size."""
+    kind = cast(Kind, table.need("kind", choice("strong", "weak", "size")))
+    try:
+        decks = [find(name, "deck", ".in", folder) for name in table.get("deck", several(text), ["problem2"])]
+    except InputError as error:
+        raise table.error(str(error)) from error
+    sizes: list[str | None] = [*dict.fromkeys(table.get("cells", several(_read_cells), []))] or [None]
+    if kind == "size" and sizes == [None]:
+        raise table.error("a size study needs 'cells', a list of sizes")
+    axes = [sizes] if kind == "size" else [[size] for size in sizes]
+    options = ((f"--{key.replace('_', '-')}", table.need(key, read)) for key, read in WORK.items() if key in table)
+    work = [str(part) for option in options for part in option]
+    usual_workers: Any = [] if "nodes" in table else "all" if kind == "size" else "doubling"
+    extent = Extent(
+        table.get("workers", read_counts, usual_workers),
+        table.get("nodes", read_counts, []),
+        table.get("workers_per_node", count, None),
+    )
+    sets = [own.over(table) for own in table.tables("series", SERIES_KEYS)] or [table]
+    series = [_series_set(each, folder, programs) for each in sets]
+    studies = []
+    for deck, cells in itertools.product(decks, axes):
+        name = [table.get("name", text, str(kind))] + [deck.stem] * (len(decks) > 1) + [str(cells[0])] * (len(axes) > 1)
+        studies.append(
+            StudySpec(", ".join(name), kind, deck, cells, work, extent, series, table.get("base", text, None))
+        )
+    return studies
+
+
+def _read_cells(value: Any) -> str:
+    given = re.sub(r"\s*[x×*]\s*", "x", str(value).strip().lower())
+    if not re.fullmatch(r"\d+x\d+(x\d+)?", given):
+        raise ValueError(f'must be written as in "1000x500" or "200x200x100", not {value!r}')
+    return given
+
+
+def _series_set(table: Table, folder: Path, programs: Table) -> SeriesSet:
+    program = table.get("program", text, None)
+    if program and program not in programs:
+        hint = f"; {suggestion(program, programs.values)}" if programs.values else ""
+        raise table.error(f"there is no [program.{program}]{hint}")
+    drivers = list(dict.fromkeys(table.get("drivers", several(choice(*DRIVERS, "all")), ["mpi" if program else "all"])))
+    variants = [
+        {name: each.need(name, several(word)) for name in each.values} for each in table.tables("variants", VARIANTS)
+    ]
+    solvers: list[str | None] = [*dict.fromkeys(table.get("solvers", several(word), []))]
+    return SeriesSet(
+        label=table.get("label", text, program),
+        drivers=None if "all" in drivers else drivers,
+        solvers=solvers or [None],
+        variants=variants or [{}],
+        splits=table.get("splits", read_splits, [Split()]),
+        program=program,
+        build=folder / table.get("build", text, str(build_folder())),
+    )
