@@ -85,6 +85,10 @@ bool hs_disk_reserve(hs_disk_file *file, int64_t bytes, hs_error *error) {
     return hs_file_fail(file->name, error);
 }
 
+bool hs_disk_trim(const hs_disk_file *file, int64_t length, hs_error *error) {
+    return !ftruncate(file->descriptor, length) || hs_file_fail(file->name, error);
+}
+
 bool hs_disk_publish(hs_disk_file *file, bool sync, hs_error *error) {
     struct stat status;
     if (!still_there(file, &status, error))

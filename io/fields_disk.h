@@ -21,6 +21,7 @@ bool hs_disk_open(hs_disk_file *file, const char *name, hs_error *error);
 
 // Lengthens the file, so that a full disk shows here and not halfway through a write.
 bool hs_disk_reserve(hs_disk_file *file, int64_t bytes, hs_error *error);
+bool hs_disk_trim(const hs_disk_file *file, int64_t length, hs_error *error);
 
 // Puts a draft in its place, in one move. With `sync`, a power cut cannot undo or spoil that.
 bool hs_disk_publish(hs_disk_file *file, bool sync, hs_error *error);

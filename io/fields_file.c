@@ -18,7 +18,8 @@ hs_fields_file hs_fields_file_make(const hs_fields_options *options) {
     return (hs_fields_file){.options = *options,
                             .disk.descriptor = -1,
                             .id = H5I_INVALID_HID,
-                            .density = H5I_INVALID_HID};
+                            .density = H5I_INVALID_HID,
+                            .newest = H5I_INVALID_HID};
 }
 
 void hs_fields_file_close(hs_fields_file *file) {
@@ -29,16 +30,14 @@ void hs_fields_file_close(hs_fields_file *file) {
     *file = hs_fields_file_make(&file->options);
 }
 
-static bool no_failure(const hs_fields_file *file, hs_error *error) {
-    const char *cause = hs_hdf5_failure();
-    return !cause ||
-           hs_fail(error, HS_EXIT_MACHINE, "cannot write %s: %s", file->options.path, cause);
-}
-
+// Also gives back the space that was reserved and not used.
 static bool flush(const hs_fields_file *file, hs_error *error) {
-    if (!hs_hdf5_failure())
-        H5Fflush(file->id, H5F_SCOPE_LOCAL);
-    return no_failure(file, error);
+    hsize_t length = 0;
+    if (!hs_hdf5_failure() && H5Fflush(file->id, H5F_SCOPE_LOCAL) >= 0)
+        H5Fget_filesize(file->id, &length);
+    const char *cause = hs_hdf5_failure();
+    return cause ? hs_fail(error, HS_EXIT_MACHINE, "cannot write %s: %s", file->options.path, cause)
+                 : hs_disk_trim(&file->disk, (int64_t)length, error);
 }
 
 // An extra reference keeps HDF5 from ever freeing the object, whatever links to it come and go.
@@ -68,7 +67,9 @@ static void set_moment(hid_t group, const hs_moment *moment) {
     hs_hdf5_set(group, "time", H5T_NATIVE_DOUBLE, &moment->time);
 }
 
-static void link_step(hid_t steps, int64_t step, hid_t group) {
+static void link_step(hid_t steps, hid_t group) {
+    int64_t step = 0;
+    hs_hdf5_get(group, "step", H5T_NATIVE_INT64, &step);
     char name[24];
     snprintf(name, sizeof name, HS_STEP_NAME, step);
     set_link(steps, name, group);
@@ -196,15 +197,19 @@ bool hs_fields_file_prepare(hs_fields_file *file, const hs_moment *moment, hs_fi
     hs_hdf5_begin();
     if ((file->id < 0 && !start(file, error)) || !reserve_step(file, moment, error))
         return false;
-    file->pending = make_group(file->id);
-    set_moment(file->pending, moment);
-    hs_hdf5_write_text(file->pending, "progress", moment->progress);
-    link_step(file->standby, moment->step, file->pending);
+    if (file->newest >= 0) { // the standby lacks the step before
+        link_step(file->standby, file->newest);
+        H5Gclose(file->newest);
+    }
+    file->newest = make_group(file->id);
+    set_moment(file->newest, moment);
+    hs_hdf5_write_text(file->newest, "progress", moment->progress);
+    link_step(file->standby, file->newest);
     for (int field = 0; field < HS_STORED_FIELDS; field++) {
         const bool stored = field == HS_FIELD_DENSITY && file->density >= 0;
         const hid_t dataset = stored ? file->density : make_field(file);
         space->offsets[field] = stored ? -1 : (int64_t)H5Dget_offset(dataset);
-        set_link(file->pending, hs_field_names[field], dataset);
+        set_link(file->newest, hs_field_names[field], dataset);
         if (field == HS_FIELD_DENSITY)
             file->density = dataset;
         else
@@ -219,8 +224,8 @@ bool hs_fields_file_commit(hs_fields_file *file, const hs_moment *moment, bool s
                            hs_error *error) {
     hs_hdf5_begin();
     for (int field = 0; field < HS_STORED_FIELDS; field++)
-        copy_link(file->pending, file->id, hs_field_names[field]);
-    copy_link(file->pending, file->id, "progress");
+        copy_link(file->newest, file->id, hs_field_names[field]);
+    copy_link(file->newest, file->id, "progress");
     set_link(file->id, "steps", file->standby);
     set_moment(file->id, moment);
     if (!flush(file, error) || !hs_disk_publish(&file->disk, sync, error))
@@ -228,8 +233,6 @@ bool hs_fields_file_commit(hs_fields_file *file, const hs_moment *moment, bool s
     const hid_t hidden = file->shown;
     file->shown = file->standby;
     file->standby = hidden;
-    link_step(file->standby, moment->step, file->pending);
-    H5Gclose(file->pending);
     list_step(file, (hs_stored_step){moment->step, moment->time});
-    return no_failure(file, error);
+    return true;
 }

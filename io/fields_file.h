@@ -24,7 +24,7 @@ typedef struct {
     hid_t id;             // negative while closed
     hid_t shown, standby; // two groups of all the steps; /steps is the first
     hid_t density;        // never changes, so all steps share it
-    hid_t pending;        // the step between prepare and commit
+    hid_t newest;         // the step that was prepared last
     hs_stored_step *steps;
     size_t step_count;
 } hs_fields_file;

@@ -79,5 +79,5 @@ bool hs_xdmf_write(const char *path, const hs_fields_file *file, hs_error *error
         hs_die("out of memory for %s", path);
     FILE *written = hs_file_replace(path, text, error);
     free(text);
-    return written && (!fclose(written) || hs_file_fail(path, error));
+    return written && hs_file_close(written, path, error);
 }
