@@ -10,16 +10,16 @@ CLANG ?= clang
 flavour = BUILD=$(BUILD)/$@ NVCC= $(1) $(patsubst $(BUILD)/%,$(BUILD)/$@/%,$(2))
 
 CPU_DRIVERS = $(filter-out %-cuda,$(DRIVERS))
-CPU_TESTS = $(filter-out %-cuda,$(UNIT_TESTS) $(MPI_TESTS) $(MATRIX_TESTS))
+CPU_PROGRAMS = $(CPU_DRIVERS) $(filter-out %-cuda,$(MODEL_TESTS))
 
 # smpicc redefines malloc and the clocks, so nothing can be borrowed.
 simgrid: ## build heatscale-smpi, the MPI driver for SimGrid's simulated clusters
-	@$(MAKE) $(call flavour,SIMGRID=1 CC=$(SMPICC) MPICC=$(SMPICC) ISAS=baseline,$(BUILD)/heatscale-mpi)
+	@$(MAKE) $(call flavour,SIMGRID=1 CC=$(SMPICC) MPICC=$(SMPICC) ISAS=baseline, \
+	    $(BUILD)/heatscale-mpi $(BUILD)/tests/comm_checks-mpi)
 	@cp -p $(BUILD)/simgrid/heatscale-mpi $(BUILD)/heatscale-smpi
 
 mpich: $(CORE) ## build the MPI drivers and their tests with MPICH
-	@$(MAKE) $(call flavour,CORE_FROM=$(BUILD) MPICC=$(MPICH_CC), \
-	    $(filter %-mpi %-hybrid $(MPI_TESTS),$(CPU_DRIVERS) $(CPU_TESTS)))
+	@$(MAKE) $(call flavour,CORE_FROM=$(BUILD) MPICC=$(MPICH_CC),$(filter %-mpi %-hybrid,$(CPU_PROGRAMS)))
 
 parallel-hdf5: $(CORE)
 	@$(MAKE) $(call flavour,CORE_FROM=$(BUILD) HDF5_PACKAGE=$(PARALLEL_HDF5_PACKAGE),$(CPU_DRIVERS))
@@ -34,21 +34,25 @@ test-flavours: $(if $(call have,$(SMPICC)),simgrid) $(if $(call have,$(MPICH_CC)
 # With vectors of 64 bytes, which checks the lane logic of AVX-512 on any CPU.
 asan:
 	@$(MAKE) $(call flavour,SANITIZE=address$(COMMA)undefined ISAS=baseline CFLAGS='-O1 -g1' \
-	    SIMD_FLAGS='-O1 -DHS_VECTOR_BYTES=64 -Wno-psabi',$(CPU_DRIVERS) $(CPU_TESTS))
+	    SIMD_FLAGS='-O1 -DHS_VECTOR_BYTES=64 -Wno-psabi',$(CPU_PROGRAMS) $(UNIT_TESTS))
 
 # libgomp hides its barriers from ThreadSanitizer. LLVM's libomp tells of them, through Archer.
-tsan:
-	@$(MAKE) $(call flavour,SANITIZE=thread CC=$(CLANG) ISAS=baseline CFLAGS='-O1 -g1' \
-	    SIMD_FLAGS=-O1,$(filter %-omp,$(CPU_DRIVERS) $(CPU_TESTS)) $(UNIT_TESTS))
+tsan: ## build the threaded programs under ThreadSanitizer, for `make test` to run
+	@OMPI_CC=$(CLANG) $(MAKE) $(call flavour,SANITIZE=thread CC=$(CLANG) ISAS=baseline \
+	    CFLAGS='-O1 -g1' SIMD_FLAGS=-O1,$(filter %-omp %/comm_checks-hybrid,$(CPU_PROGRAMS)))
 
 COMMA := ,
 
-# The tests that run again under ASan.
-ASAN_TESTS ?= tests/test_fields.py tests/test_restart.py tests/test_faults.py tests/test_drivers.py
+ASAN_TESTS ?= tests/test_fields.py tests/test_restart.py tests/test_faults.py tests/test_drivers.py \
+    tests/test_comm.py -k 'not (kill or parallel_hdf5 or mpich or simulated or Races or TwoHosts)'
 
+# MPI libraries leak, so leaks are looked for without one.
 test-asan: asan ## run the tests of the C code under ASan and UBSan
-	@for program in $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/asan/%); do $$program || exit; done
-	$(call pytest,$(BUILD)/asan) $(ASAN_TESTS)
+	@$(call run_each,$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/asan/%))
+	cd $(BUILD)/asan && for restart in '--steps 2' '--restart out.h5'; do \
+	    ./heatscale-omp $(call quote,$(CURDIR))/tests/cases/exchange.in --solver mgcg \
+	    --output out.h5 --json out.json $$restart >/dev/null || exit; done
+	ASAN_OPTIONS=detect_leaks=0 $(call pytest,$(BUILD)/asan) $(ASAN_TESTS)
 
 FUZZ_SECONDS ?= 60
 

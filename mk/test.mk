@@ -5,8 +5,8 @@
 programs = $(patsubst tests/c/%.c,$(BUILD)/tests/%,$(call sources,tests/c/$(1)))
 
 UNIT_TESTS := $(call programs,test_*.c)
-MPI_TESTS := $(call programs,mpi_*.c)
-MATRIX_TESTS := $(foreach model,$(MODELS),$(addsuffix -$(model),$(call programs,matrix.c)))
+MODEL_TESTS := $(foreach model,$(MODELS),$(addsuffix -$(model),$(call programs,matrix.c))) \
+    $(foreach model,mpi omp hybrid,$(addsuffix -$(model),$(call programs,comm_checks.c)))
 CUDA_TESTS := $(if $(HAVE_NVCC),$(addsuffix -cuda,$(call programs,test_kernels.c)))
 
 TEST_SUPPORT := $(call objects,tests/c/support/*.c)
@@ -15,10 +15,6 @@ test_archives = $(BUILD)/lib/support.a $(BUILD)/lib/$(1).a
 
 $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/c/%.o $(call test_archives,omp)
 	$(call link,omp) $(CMOCKA_LIBS)
-
-$(BUILD)/obj/tests/c/mpi_%.o: COMPILER = $(MPICC)
-$(MPI_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/c/%.o $(call test_archives,hybrid)
-	$(call link,hybrid) $(CMOCKA_LIBS)
 
 # tests/NAME-MODEL is tests/c/NAME.c, built as that model's driver is.
 MODEL_FLAGS_omp = -DHS_THREADED
@@ -33,15 +29,17 @@ $$(BUILD)/tests/%-$(1): $$(BUILD)/obj/tests/c/%-$(1).o $$(call test_archives,$(1
 endef
 $(foreach model,$(MODELS),$(eval $(call model_test_rules,$(model))))
 
-test-programs: $(UNIT_TESTS) $(MPI_TESTS) $(MATRIX_TESTS) $(CUDA_TESTS)
+test-programs: $(UNIT_TESTS) $(MODEL_TESTS) $(CUDA_TESTS)
+
+run_each = for program in $(1); do $$program || exit; done
 
 test-c: $(UNIT_TESTS) ## run the C unit tests alone
-	@for program in $^; do $$program || exit; done
+	@$(call run_each,$^)
 
 PYTHON_MODULE = $(call quote,$(PYTHON)) -m
 pytest = HEATSCALE_BUILD=$(call quote,$(abspath $(1))) $(PYTHON_MODULE) pytest $(PYTEST_FLAGS)
 
-.PHONY: test test-built test-gpu
+.PHONY: test test-built test-gpu test-fresh
 
 test: ## install what is missing, build, and run the tests
 	@$(MAKE) setup EXTRAS=test
@@ -49,7 +47,7 @@ test: ## install what is missing, build, and run the tests
 	@$(MAKE) test-built
 
 test-built: test-c
-	$(call pytest,$(BUILD)) --ignore tests/gpu
+	$(call pytest,$(BUILD)) --ignore tests/gpu --ignore tests/fresh
 
 test-gpu: ## run the GPU tests; installs nothing
 ifndef HAVE_NVCC
@@ -58,7 +56,10 @@ else
 	@if ! nvidia-smi -L 2>/dev/null | grep -q GPU; then \
 	    echo "The GPU tests are skipped, because nvidia-smi finds no GPU."; \
 	else \
-	    $(MAKE) $(PARALLEL) all $(CUDA_TESTS) $(MATRIX_TESTS) && \
+	    $(MAKE) $(PARALLEL) all $(CUDA_TESTS) $(MODEL_TESTS) && \
 	    $(CUDA_TESTS) && $(call pytest,$(BUILD)) tests/gpu; \
 	fi
 endif
+
+test-fresh: ## try installs and the demo as on a fresh machine; needs the network, takes minutes
+	$(call pytest,$(BUILD)) tests/fresh
