@@ -74,7 +74,7 @@ bool hs_butterfly_test(void) {
     return sum.at == sum.end;
 }
 
-void hs_butterfly_until(MPI_Request *other) {
+bool hs_butterfly_until(MPI_Request *other) {
     while (sum.at < sum.end) {
         MPI_Request *receive = &sum.stages[sum.at].receive;
         if (*receive != MPI_REQUEST_NULL) {
@@ -84,10 +84,11 @@ void hs_butterfly_until(MPI_Request *other) {
             *receive = both[0];
             *other = both[1];
             if (first == 1)
-                return;
+                return true;
         }
         close_stage();
     }
+    return false;
 }
 
 void hs_butterfly_wait(void) {

@@ -1,84 +1,30 @@
 // Halos by one non-blocking neighbourhood collective on a graph communicator.
-#include "comm/mpi/session.h"
+#include "comm/mpi/graph.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-// Communicators are slow to make and libraries allow only so many, so halos with the same peers on
-// every rank share one.
-typedef struct {
-    MPI_Comm comm;
-    int *peers[2], counts[2]; // out, in
-    int users;
-} graph;
-
-enum { SHARED_GRAPHS = 64 };
-
-static graph *shared[SHARED_GRAPHS];
 
 typedef struct {
-    const hs_traffic *traffic[2]; // out, in
-    int *words[2], *offsets[2];
-    graph *graph;
+    char *buffers[HS_WAYS];
+    int *words[HS_WAYS], *offsets[HS_WAYS];
+    hs_graph *graph; // with its MPI_Comm attached
     MPI_Request request;
 } transfer;
 
-static bool same_peers(const graph *a, const graph *b) {
-    for (int way = 0; way < 2; way++)
-        if (a->counts[way] != b->counts[way] ||
-            memcmp(a->peers[way], b->peers[way], (size_t)a->counts[way] * sizeof(int)) != 0)
-            return false;
-    return true;
-}
-
-static void free_graph(graph *old) {
-    free(old->peers[0]);
-    free(old->peers[1]);
-    free(old);
-}
-
-static graph *find_shared(const graph *wanted) {
-    double differs[SHARED_GRAPHS];
-    for (int n = 0; n < SHARED_GRAPHS; n++)
-        differs[n] = !shared[n] || !same_peers(shared[n], wanted);
-    hs_mpi_reduce(HS_JOB, HS_MAX, differs, SHARED_GRAPHS);
-    for (int n = 0; n < SHARED_GRAPHS; n++)
-        if (differs[n] == 0)
-            return shared[n];
-    return NULL;
-}
-
-static void replace_shared(const graph *old, graph *replacement) {
-    for (int n = 0; n < SHARED_GRAPHS; n++)
-        if (shared[n] == old) {
-            shared[n] = replacement;
-            return;
-        }
-}
-
-static graph *acquire_graph(const transfer *self) {
-    graph *wanted = hs_calloc(1, sizeof *wanted);
-    for (int way = 0; way < 2; way++) {
-        wanted->peers[way] = hs_mpi_peers(self->traffic[way]);
-        wanted->counts[way] = self->traffic[way]->count;
-    }
-    graph *found = find_shared(wanted);
-    if (found) {
-        free_graph(wanted);
-        return found;
-    }
-    // Each edge weighs what the first halo sends along it.
-    MPI_Dist_graph_create_adjacent(hs_mpi_comm(HS_JOB), wanted->counts[1], wanted->peers[1],
-                                   self->words[1], wanted->counts[0], wanted->peers[0],
-                                   self->words[0], MPI_INFO_NULL, false, &wanted->comm);
-    replace_shared(NULL, wanted);
-    return wanted;
+// Each edge weighs what the first halo sends along it.
+static MPI_Comm *make_comm(const transfer *self) {
+    const hs_graph *graph = self->graph;
+    MPI_Comm *comm = hs_calloc(1, sizeof(MPI_Comm));
+    MPI_Dist_graph_create_adjacent(hs_mpi_comm(HS_JOB), graph->counts[HS_IN], graph->peers[HS_IN],
+                                   self->words[HS_IN], graph->counts[HS_OUT], graph->peers[HS_OUT],
+                                   self->words[HS_OUT], MPI_INFO_NULL, false, comm);
+    return comm;
 }
 
 static void *create(const hs_traffic *out, const hs_traffic *in) {
     transfer *self = hs_calloc(1, sizeof *self);
-    for (int way = 0; way < 2; way++) {
-        const hs_traffic *traffic = self->traffic[way] = way ? in : out;
+    for (int way = 0; way < HS_WAYS; way++) {
+        const hs_traffic *traffic = way == HS_OUT ? out : in;
+        self->buffers[way] = traffic->buffer;
         self->words[way] = hs_calloc((size_t)traffic->count, sizeof(int));
         self->offsets[way] = hs_calloc((size_t)traffic->count, sizeof(int));
         for (int n = 0; n < traffic->count; n++) {
@@ -86,19 +32,19 @@ static void *create(const hs_traffic *out, const hs_traffic *in) {
             self->offsets[way][n] = hs_mpi_words(traffic->messages[n].offset);
         }
     }
-    self->graph = acquire_graph(self);
-    self->graph->users++;
+    self->graph = hs_graph_acquire(out, in);
+    if (!self->graph->attached)
+        self->graph->attached = make_comm(self);
     return self;
 }
 
 static void destroy(void *context) {
     transfer *self = context;
-    if (--self->graph->users == 0) {
-        replace_shared(self->graph, NULL);
-        MPI_Comm_free(&self->graph->comm);
-        free_graph(self->graph);
-    }
-    for (int way = 0; way < 2; way++) {
+    MPI_Comm *unused = hs_graph_release(self->graph);
+    if (unused)
+        MPI_Comm_free(unused);
+    free(unused);
+    for (int way = 0; way < HS_WAYS; way++) {
         free(self->words[way]);
         free(self->offsets[way]);
     }
@@ -107,10 +53,11 @@ static void destroy(void *context) {
 
 static const char *start(void *context) {
     transfer *self = context;
-    MPI_Ineighbor_alltoallv(self->traffic[0]->buffer, self->words[0], self->offsets[0], HS_MPI_WORD,
-                            self->traffic[1]->buffer, self->words[1], self->offsets[1], HS_MPI_WORD,
-                            self->graph->comm, &self->request);
-    return self->traffic[1]->buffer;
+    MPI_Ineighbor_alltoallv(self->buffers[HS_OUT], self->words[HS_OUT], self->offsets[HS_OUT],
+                            HS_MPI_WORD, self->buffers[HS_IN], self->words[HS_IN],
+                            self->offsets[HS_IN], HS_MPI_WORD, *(MPI_Comm *)self->graph->attached,
+                            &self->request);
+    return self->buffers[HS_IN];
 }
 
 static bool done(void *context) {

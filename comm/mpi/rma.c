@@ -1,11 +1,12 @@
 // Halos by MPI_Put, synchronised with the peers alone (post, start, complete, wait).
-#include "comm/mpi/session.h"
+#include "comm/mpi/graph.h"
 
 #include <sched.h>
 #include <stdlib.h>
 
-// A window is slow to make and has one epoch at a time, so a transfer borrows one from its start to
-// its end. All ranks borrow in the same order, and so pick the same one.
+// A window has one epoch at a time, so a transfer borrows one of its graph's from start to finish.
+// All ranks borrow in the same order, and so pick the same one. A window never serves two graphs:
+// MPICH counts posts without looking at who made them, and hangs if the peers change.
 typedef struct lane {
     MPI_Win window;
     char *memory;
@@ -14,20 +15,18 @@ typedef struct lane {
     struct lane *next;
 } lane;
 
-static lane *lanes;
-static int transfers;
-
 typedef struct {
     const hs_traffic *out;
     uint64_t *targets; // by message: its offset in the receiver's window
     MPI_Group senders, receivers;
-    double bytes; // the most that any rank receives
+    double bytes;    // the most that any rank receives
+    hs_graph *graph; // with its list of lanes attached
     lane *lane;
 } transfer;
 
-static lane *add_lane(double bytes) {
+static lane *add_lane(hs_graph *graph, double bytes) {
     lane *added = hs_calloc(1, sizeof *added);
-    *added = (lane){.bytes = bytes, .next = lanes};
+    *added = (lane){.bytes = bytes, .next = graph->attached};
     MPI_Comm comm = hs_mpi_comm(HS_JOB);
     MPI_Errhandler fatal;
     MPI_Comm_get_errhandler(comm, &fatal);
@@ -38,26 +37,25 @@ static lane *add_lane(double bytes) {
                "try --halo p2p");
     MPI_Comm_set_errhandler(comm, fatal);
     MPI_Errhandler_free(&fatal);
-    return lanes = added;
+    graph->attached = added;
+    return added;
 }
 
-static lane *borrow_lane(double bytes) {
-    lane *found = lanes;
+static lane *borrow_lane(hs_graph *graph, double bytes) {
+    lane *found = graph->attached;
     while (found && (found->taken || found->bytes < bytes))
         found = found->next;
     if (!found)
-        found = add_lane(bytes);
+        found = add_lane(graph, bytes);
     found->taken = true;
     return found;
 }
 
-static MPI_Group group_of(const hs_traffic *traffic) {
-    int *peers = hs_mpi_peers(traffic);
+static MPI_Group group_of(const hs_graph *graph, int way) {
     MPI_Group all, group;
     MPI_Comm_group(hs_mpi_comm(HS_JOB), &all);
-    MPI_Group_incl(all, traffic->count, peers, &group);
+    MPI_Group_incl(all, graph->counts[way], graph->peers[way], &group);
     MPI_Group_free(&all);
-    free(peers);
     return group;
 }
 
@@ -79,13 +77,14 @@ static uint64_t *learn_targets(const hs_traffic *out, const hs_traffic *in) {
 
 static void *create(const hs_traffic *out, const hs_traffic *in) {
     transfer *self = hs_calloc(1, sizeof *self);
+    hs_graph *graph = hs_graph_acquire(out, in);
     *self = (transfer){.out = out,
+                       .graph = graph,
                        .targets = learn_targets(out, in),
-                       .senders = group_of(in),
-                       .receivers = group_of(out),
+                       .senders = group_of(graph, HS_IN),
+                       .receivers = group_of(graph, HS_OUT),
                        .bytes = (double)in->bytes};
     hs_mpi_reduce(HS_JOB, HS_MAX, &self->bytes, 1);
-    transfers++;
     return self;
 }
 
@@ -99,18 +98,17 @@ static void destroy(void *context) {
     free_group(&self->senders);
     free_group(&self->receivers);
     free(self->targets);
-    free(self);
-    for (transfers--; transfers == 0 && lanes;) {
-        lane *old = lanes;
-        lanes = old->next;
-        MPI_Win_free(&old->window);
-        free(old);
+    for (lane *unused = hs_graph_release(self->graph), *next; unused; unused = next) {
+        next = unused->next;
+        MPI_Win_free(&unused->window);
+        free(unused);
     }
+    free(self);
 }
 
 static const char *start(void *context) {
     transfer *self = context;
-    self->lane = borrow_lane(self->bytes);
+    self->lane = borrow_lane(self->graph, self->bytes);
     MPI_Win window = self->lane->window;
     MPI_Win_post(self->senders, 0, window);
     // MPI_Win_start may spin until the receivers have posted.

@@ -36,24 +36,15 @@ bool hs_mpi_test(int count, MPI_Request *requests) {
 void hs_mpi_wait(int count, MPI_Request *requests) {
     while (polite && !hs_mpi_test(count, requests))
         sched_yield();
-    for (int n = 0; n < count; n++) {
-        if (HS_SIMULATED)
-            hs_butterfly_until(&requests[n]);
-        MPI_Wait(&requests[n], MPI_STATUS_IGNORE);
-    }
+    for (int n = 0; n < count; n++)
+        if (!HS_SIMULATED || !hs_butterfly_until(&requests[n]))
+            MPI_Wait(&requests[n], MPI_STATUS_IGNORE);
 }
 
 int hs_mpi_words(size_t bytes) {
     if (bytes / 8 > INT_MAX)
         hs_die("a halo of %zu bytes is too large for MPI: use more ranks", bytes);
     return (int)(bytes / 8);
-}
-
-int *hs_mpi_peers(const hs_traffic *traffic) {
-    int *ranks = hs_calloc((size_t)traffic->count, sizeof *ranks);
-    for (int n = 0; n < traffic->count; n++)
-        ranks[n] = traffic->messages[n].rank;
-    return ranks;
 }
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it cannot follow hs_mpi_wait.
@@ -120,8 +111,11 @@ static void gather(const void *mine, size_t bytes, void *all) {
 }
 
 static bool takes_device_buffers(void) {
-#if defined(MPIX_CUDA_AWARE_SUPPORT) || defined(MPIX_GPU_SUPPORT_CUDA)
+#if defined(MPIX_CUDA_AWARE_SUPPORT)
     return MPIX_Query_cuda_support();
+#elif defined(MPIX_GPU_SUPPORT_CUDA)
+    int takes = false;
+    return MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &takes) == MPI_SUCCESS && takes;
 #else
     return false;
 #endif

@@ -19,7 +19,6 @@ void hs_mpi_reduce(hs_scope scope, hs_reduction reduction, double *values, int c
 // Halos travel as 8-byte words, so that MPI's int counts reach 16 GB.
 #define HS_MPI_WORD MPI_UINT64_T
 int hs_mpi_words(size_t bytes);
-int *hs_mpi_peers(const hs_traffic *traffic); // their ranks, for free()
 
 extern const hs_transport hs_p2p, hs_neighbor, hs_rma;
 
@@ -34,4 +33,4 @@ void hs_ring_complete_mesh(double *mesh, const int64_t cells[3], const hs_box *b
 void hs_butterfly_begin(double *values, int count);
 bool hs_butterfly_test(void);
 void hs_butterfly_wait(void);
-void hs_butterfly_until(MPI_Request *other); // moves on until `other` is done, or the sum
+bool hs_butterfly_until(MPI_Request *other); // moves on until `other` is done (true), or the sum
