@@ -27,6 +27,7 @@ class Sweep:
     noise: float = 0.01
     seed: int = 1
     steps: int = 10
+    fixed_iterations: int | None = None
     points: list = field(default_factory=list)
     entries: list = field(default_factory=list)
 
@@ -63,6 +64,7 @@ class Sweep:
             "started": "2030-01-02T03:04:05Z",
             "build": {"version": "1", "debug": False, "simulated": self.simulated},
             "problem": {"steps": self.steps, "exchange_fraction": 0.1 * exchange},
+            "method": {"fixed_iterations": self.fixed_iterations},
             "machine": {"cpu": self.cpu, "gpu": None, "caches": {"in_use": 2e6 * point.workers + 8e6}},
             "iterations": iterations,
             "time": {"solve": time, "phases": {phase: {"mean": spent.get(phase, 0.0)} for phase in phases}},

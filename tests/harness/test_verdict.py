@@ -22,6 +22,10 @@ def all_verdicts(sweep):
     return [verdict for found in verdicts(scalings(sweep.results())).values() for verdict in found]
 
 
+def said(verdict):
+    return [str(finding) for finding in verdict.findings]
+
+
 def values(scaling, quantity):
     return {(m.label, m.x): estimate.value for m in scaling.measures if (estimate := quantity(m))}
 
@@ -55,6 +59,15 @@ def test_a_named_base_without_a_good_run_is_not_replaced_in_silence():
     assert "another stands in" in tables.cautions(sweep.results(), [only_study(sweep)])[-1]
 
 
+def test_fixed_work_does_not_pass_for_the_time_to_an_answer():
+    sweep = Sweep(fixed_iterations=50)
+    sweep.add(MPI, 1, compute=1)
+    sweep.add(MGCG, 1, compute=5)
+    scaling = only_study(sweep)
+    assert words.title(scaling) == "Strong scaling of problem2.in, 1000×1000 cells, fixed at 50 iterations a step"
+    assert "not by the time to an answer" in tables.cautions(sweep.results(), [scaling])[0]
+
+
 def test_weak_scaling_counts_the_copies():
     sweep = Sweep(noise=0)
     sweep.add(MPI, 1, WEAK, compute=4)
@@ -84,9 +97,9 @@ def test_the_verdict_says_who_by_how_much_and_why():
     sweep = Sweep(noise=0)
     sweep.add(MPI, 4, compute=1)
     sweep.add(OMP, 4, compute=1.1, thread_sync=0.4)
-    assert all_verdicts(sweep)[0].sentences == [
+    assert said(all_verdicts(sweep)[0]) == [
         "mpi is 1.50× as fast as omp (95% interval 1.50 to 1.50)."
-        " 80% of the gap is in communication, above all thread synchronisation."
+        " 80% of the gap is in communication, mainly thread synchronisation."
     ]
 
 
@@ -94,14 +107,22 @@ def test_the_same_wait_under_another_name_explains_nothing():
     sweep = Sweep(noise=0)
     sweep.add(MPI, 4, compute=1, halo_wait=0.5)
     sweep.add(OMP, 4, compute=1.2, thread_sync=0.5, iterations=120)
-    assert all_verdicts(sweep)[0].sentences[0].endswith("All of the gap is in compute (100 iterations against 120).")
+    assert said(all_verdicts(sweep)[0])[0].endswith("All of the gap is in compute (100 iterations against 120).")
 
 
 def test_an_outside_program_is_ranked_without_an_explanation():
     sweep = Sweep(noise=0)
     sweep.add(MPI, 1, compute=1)
     sweep.add(Series("their code", "mpi", outside=True), 1, compute=2)
-    assert all_verdicts(sweep)[0].sentences == ["mpi is 2.00× as fast as “their code” (95% interval 2.00 to 2.00)."]
+    assert said(all_verdicts(sweep)[0]) == ["mpi is 2.00× as fast as “their code” (95% interval 2.00 to 2.00)."]
+
+
+def test_a_gpu_in_the_lead_does_not_hide_how_the_cpu_models_compare():
+    sweep = Sweep(noise=0)
+    for series, time in [(MPI, 10), (OMP, 20), (CUDA, 1)]:
+        sweep.add(series, 1, compute=time)
+    claims = [finding.claim for finding in all_verdicts(sweep)[0].findings]
+    assert claims == ["cuda is 10.0× as fast as mpi", "On CPUs: mpi is 2.00× as fast as omp"]
 
 
 def test_too_few_repeats_give_no_verdict_however_wide_the_gap():
@@ -110,9 +131,17 @@ def test_too_few_repeats_give_no_verdict_however_wide_the_gap():
     sweep.add(OMP, 1, compute=10)
     (verdict,) = all_verdicts(sweep)
     assert not verdict.decided
-    assert verdict.sentences[0].startswith("No verdict")
-    assert "too few repeats for a 95% interval (3 and 3" in verdict.sentences[0]
+    assert said(verdict)[0].startswith("Too few repeats for a 95% interval (3 and 3; 6 each are enough), so no verdict")
     assert "fewer than 6 good runs" in tables.cautions(sweep.results(), [only_study(sweep)])[0]
+
+
+@pytest.mark.parametrize(("noise", "warned"), [(0.01, False), (0.8, True)])
+def test_noise_does_not_pass_for_equality(noise, warned):
+    sweep = Sweep(noise=noise)
+    sweep.add(MPI, 1, compute=1)
+    sweep.add(OMP, 1, compute=1)
+    (text,) = said(all_verdicts(sweep)[0])
+    assert (text.startswith("No measurable difference"), "a large difference could hide" in text) == (True, warned)
 
 
 def against_itself(seed):
@@ -125,7 +154,7 @@ def against_itself(seed):
 
 def test_a_driver_against_itself_shows_no_difference():
     sweeps = [against_itself(seed) for seed in range(200)]
-    assert all(v.sentences[0].startswith("No measurable difference") for v in sweeps[0])
+    assert all(said(v)[0].startswith("No measurable difference") for v in sweeps[0])
     assert sum(any(v.decided for v in found) for found in sweeps) <= 10  # 5%
     # Without the correction, each of these would name a winner too.
     assert sum(any(v.gaps[0].outcome is Outcome.UNCONFIRMED for v in found) for found in sweeps) > 20

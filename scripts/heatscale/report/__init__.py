@@ -51,7 +51,7 @@ def _print(results: Results, sections: list[Section], cautions: list[str], page:
         simulated = ", SIMULATED" if results.simulated else ""
         terminal.heading(f"{words.title(section.scaling)}{simulated}")
         for table in section.tables:
-            terminal.table(table.without("Iterations", "Against the fastest"))
+            terminal.table(table.without("Ranks × threads", "Nodes", "Iterations", "Against the fastest"))
         terminal.verdicts(section.verdicts)
     terminal.table(tables.rejected(results))
     terminal.line()

@@ -64,7 +64,8 @@ def _draw_phases(chart: Chart, axes: Axes, column: list[Measure], series: list[S
         ends, row = np.cumsum(widths), series.index(measure.point.series)
         colours = [PHASE_COLOURS[phase] for phase in spent]
         axes.broken_barh(list(zip(ends - widths, widths, strict=True)), (row - 0.36, 0.72), facecolors=colours)
-        axes.text(ends[-1], row, f" {words.seconds(measure.time.value)}", verticalalignment="center", fontsize=6.5)
+        label = f"\N{NO-BREAK SPACE}{words.seconds(measure.time.value)}"
+        axes.text(ends[-1], row, label, verticalalignment="center_baseline", fontsize=6.5)
         longest = max(longest, ends[-1])
     axes.set_xlim(0, (1.2 if chart.columns < 3 else 1.45) * longest)
     if shares:
@@ -79,7 +80,7 @@ def _draw_phases(chart: Chart, axes: Axes, column: list[Measure], series: list[S
 
 def _split_maps(subject: Subject) -> list[dict[tuple[int, int], Measure]]:
     """For each solver and variant that the hybrid driver split in earnest, its measures by threads and ranks."""
-    own = [m for m in subject.scaling.measures if not m.point.series.outside and m.point.series.driver != "cuda"]
+    own = [m for m in subject.scaling.measures if not m.point.series.outside and not m.on_gpu]
     maps = []
     for group in grouped(own, lambda m: (m.point.series.solver, m.point.series.options)).values():
         group.sort(key=lambda m: m.point.series.driver == "hybrid")  # Last, so that it takes a split that two ran.

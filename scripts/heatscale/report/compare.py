@@ -22,7 +22,14 @@ from heatscale.statistics import (
 )
 
 # Runs that differ in any of these were not asked for the same thing.
-WORK = ("problem.steps", "problem.timestep", "problem.exchange_fraction", "method.eps", "method.fixed_iterations")
+WORK = (
+    "problem.steps",
+    "problem.timestep",
+    "problem.exchange_fraction",
+    "method.criterion",
+    "method.eps",
+    "method.fixed_iterations",
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,7 @@ def _machine(results: Results) -> str:
     if results.simulated:
         return f"the SIMULATED cluster {results.machine}"
     facts = tables.facts(results)
-    hardware = [facts[part] for part in ("CPU", "GPU") if part in facts]
+    hardware = [facts[part] for part in ("CPU", "GPU") if part in facts and facts[part] not in results.machine]
     return f"{results.machine} ({', '.join(hardware)})" if hardware else results.machine
 
 

@@ -66,7 +66,7 @@ def _cell_cost(measure: Measure) -> Estimate | None:
 def _draw_sizes(chart: Chart) -> None:
     time, cost, speedup = chart.panels
     _plot_time(chart)
-    if any(map(_cell_cost, chart.scaling.measures)):
+    if all(map(_cell_cost, chart.scaling.measures)):
         chart.plot(cost, "ns per cell and iteration", _cell_cost, 1e9)
     else:
         chart.plot(cost, "ns per cell", lambda measure: measure.time.scaled(1 / measure.cells), 1e9)
@@ -118,7 +118,7 @@ def _draw_ceilings(chart: Chart) -> None:
     ceilings: dict[bool, dict[int, float]] = {}
     for measure in chart.scaling.measures:
         if bandwidth := measure.ceilings.get("bandwidth"):
-            line = ceilings.setdefault(measure.point.series.driver == "cuda", {})
+            line = ceilings.setdefault(measure.on_gpu, {})
             line[measure.x] = max(line.get(measure.x, 0), bandwidth * 1e-9)
     for gpu, line in ceilings.items():
         text, dashes = ("probe's ceiling, GPU", ":") if gpu else ("probe's ceiling", "-")

@@ -78,8 +78,11 @@ def write_extrap(folder: Path, results: Results, studies: list[Scaling]) -> None
     """A file for each series, because Extra-P refuses a file whose call paths differ in their points."""
     folder.mkdir(exist_ok=True)
     planned = list(dict.fromkeys((point.study, point.series) for point in results.points))
-    names = dict(zip(planned, words.file_names(f"{study.name} {one.label}" for study, one in planned), strict=True))
-    for scaling in studies:
-        for series, line in scaling.lines.items():
-            lines = _extrap_lines(line, "simulated time" if results.simulated else "time")
-            (folder / f"{names[scaling.study, series]}.jsonl").write_text("".join(lines))
+    measured = {(scaling.study, series): line for scaling in studies for series, line in scaling.lines.items()}
+    metric = "simulated time" if results.simulated else "time"
+    for key, name in zip(planned, words.file_names(f"{study.name} {one.label}" for study, one in planned), strict=True):
+        path = folder / f"{name}.jsonl"
+        if key in measured:
+            path.write_text("".join(_extrap_lines(measured[key], metric)))
+        else:  # Later runs can outvote those that an earlier report took.
+            path.unlink(missing_ok=True)

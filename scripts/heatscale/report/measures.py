@@ -73,6 +73,10 @@ class Measure:
         return self.point.series.label
 
     @property
+    def on_gpu(self) -> bool:
+        return self.point.series.driver == "cuda"
+
+    @property
     def cells(self) -> int:
         return prod(self.point.cells)
 
@@ -171,10 +175,7 @@ class Scaling:
 
     def _pick_base(self, measures: list[Measure]) -> Measure:
         """The first point of the series that the sweep names, or else the fastest first point on CPUs."""
-        return min(
-            measures,
-            key=lambda m: (m.label != self.study.base, m.point.series.driver == "cuda", m.x, m.time.value),
-        )
+        return min(measures, key=lambda m: (m.label != self.study.base, m.on_gpu, m.x, m.time.value))
 
     def method_base(self, measure: Measure) -> Measure:
         return self.method_bases[method(measure.point.series)]
@@ -206,6 +207,11 @@ class Scaling:
             return Estimate(karp_flatt(speedup.value, workers))
         high, low = (karp_flatt(bound, workers) for bound in speedup.interval)
         return Estimate(karp_flatt(speedup.value, workers), (low, high))
+
+    @property
+    def fixed_iterations(self) -> int | None:
+        """In each step, if the study times fixed work instead of solving."""
+        return next(filter(None, (lookup(m.record, "method.fixed_iterations") for m in self.measures)), None)
 
     @property
     def has_exchange(self) -> bool:

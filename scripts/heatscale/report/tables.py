@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from heatscale.report import words
 from heatscale.report.measures import Measure, Scaling, grouped, lookup, rejections
 from heatscale.report.verdict import Outcome, Verdict
-from heatscale.results import Point, Results
+from heatscale.results import Layout, Point, Results
 from heatscale.statistics import MIN_REPEATS, Estimate
 
 TEXT_COLUMNS = {"Study", "Series", "Point", "Reason", "Driver", "Verdict", "Against the fastest"}
@@ -54,6 +54,10 @@ def _place(measure: Measure) -> dict[str, str]:
     return axis | {"Series": measure.label}
 
 
+def _split(layout: Layout) -> str:
+    return f"{layout.ranks} × {layout.threads}"
+
+
 def _value(estimate: Estimate | None, spell: Callable[[float], str]) -> str:
     return spell(estimate.value) if estimate else words.NONE
 
@@ -70,9 +74,12 @@ def _standings(verdicts: Iterable[Verdict]) -> dict[Measure, str]:
 
 def points(scaling: Scaling, verdicts: list[Verdict], simulated: bool) -> Table:
     """At each place, fastest first."""
+    nodes = max(measure.point.layout.nodes for measure in scaling.measures)
     rows = [
         _place(measure)
         | {
+            "Ranks × threads": _split(measure.point.layout),
+            "Nodes": str(measure.point.layout.nodes) if nodes > 1 else words.NONE,
             "Runs": str(len(measure.times)),
             "Simulated time" if simulated else "Time": words.seconds(measure.time.value),
             "95% interval": words.time_interval(measure.time),
@@ -106,12 +113,23 @@ def rejected(results: Results) -> Table:
         point_cells(point) | {"Runs": str(count), "Reason": reason}
         for (point, reason), count in rejections(results).items()
     ]
+    rows += [
+        {
+            "Study": "(probe)",
+            "Series": probe.driver,
+            "Point": _split(probe.layout),
+            "Runs": "1",
+            "Reason": probe.rejected,
+        }
+        for probe in results.probes
+        if probe.rejected
+    ]
     return Table("Rejected runs", rows)
 
 
 def ceilings(results: Results) -> Table:
     rows = [
-        {"Driver": probe.driver, "Ranks × threads": f"{probe.layout.ranks} × {probe.layout.threads}"}
+        {"Driver": probe.driver, "Ranks × threads": _split(probe.layout)}
         | {name: words.optional(lookup(probe.record, f"probe.{key}"), spell) for name, (key, spell) in CEILINGS.items()}
         for probe in sorted(results.probes, key=lambda probe: (probe.layout.workers, probe.driver))
         if probe.record and not probe.rejected
@@ -140,10 +158,16 @@ def cautions(results: Results, studies: list[Scaling]) -> list[str]:
     lost_bases = [s.study.name for s in studies if s.study.base not in (None, s.base.label)]
     notes = {
         "SIMULATED: every time here comes from SimGrid on a described cluster, not from a real one.": results.simulated,
+        "A worker of a CUDA series has a GPU; any other worker is one core.": any(
+            len({measure.on_gpu for measure in scaling.measures}) > 1 for scaling in studies
+        ),
+        "With fixed work, methods are ranked by the cost of an iteration, not by the time to an answer.": any(
+            scaling.fixed_iterations and len(scaling.method_bases) > 1 for scaling in studies
+        ),
         "A debug build ran: its times say little.": any(lookup(m.record, "build.debug") for m in measures),
         "No run has given a good time, so there is nothing to plot.": not measures,
         f"The sweep is unfinished: {unrun} of {words.counted(total, 'point')} did not run.": unrun,
-        f"{words.counted(bad, 'run')} gave no time to trust; the reasons are under Rejected runs.": bad,
+        f"Left out: {words.counted(bad, 'rejected run')}. The table of rejected runs gives the reasons.": bad,
         f"{few} of {words.counted(len(measures), 'point')} had fewer than {MIN_REPEATS} good runs,"
         " too few for a 95% interval of the median.": few,
         f"The base that the sweep names has no good run in {', '.join(lost_bases)}; another stands in.": lost_bases,

@@ -45,6 +45,6 @@ class Terminal:
         self.line()
         for place, verdict in zip(places, verdicts, strict=True):
             width = max(20, self.console.width - margin)
-            lines = [line for sentence in verdict.sentences for line in textwrap.wrap(sentence, width)]
+            lines = [line for finding in verdict.findings for line in textwrap.wrap(str(finding), width)]
             for start, line in zip_longest([place], lines, fillvalue=""):
                 self.line(start.rjust(margin) + line)

@@ -9,6 +9,7 @@ from heatscale.report.measures import PHASES, Measure, Scaling, grouped
 from heatscale.statistics import MIN_REPEATS, Estimate, discovery_threshold, rank_sum_p, ratio_estimate
 
 COMMUNICATION = ("pack", "halo_wait", "reduction", "thread_sync")
+NOISY_WIDTH = 0.5  # of a ratio's interval, as a share of the ratio
 MOST_NAMES = 5  # in one sentence
 
 
@@ -38,64 +39,76 @@ class Gap:
 
 
 @dataclass(frozen=True)
+class Finding:
+    claim: str
+    evidence: str
+
+    def __str__(self) -> str:
+        return self.claim + self.evidence
+
+
+@dataclass(frozen=True)
 class Verdict:
     leader: Measure
     gaps: list[Gap]  # nearest first
     comparisons: int  # in the whole report
+    on_cpus: "Verdict | None"  # if a GPU leads, which would otherwise hide how the CPU models compare
 
     @property
     def decided(self) -> bool:
         return bool(self.gaps) and all(gap.outcome is Outcome.DIFFERENT for gap in self.gaps)
 
     @property
-    def sentences(self) -> list[str]:
-        """The main finding comes first."""
+    def findings(self) -> list[Finding]:
+        """The main one comes first."""
         if not self.gaps:
-            return [f"Only {words.name(self.leader)} was measured."]
+            return [Finding("", f"Only {words.name(self.leader)} has a time here.")]
         by_outcome = grouped(self.gaps, lambda gap: gap.outcome)
         level = [gap for gap in self.gaps if gap.outcome in (Outcome.SAME, Outcome.UNCONFIRMED)]
-        sentences = [self._level(level)] if level else []
-        if Outcome.TOO_FEW in by_outcome:
-            sentences.append(self._too_few(by_outcome[Outcome.TOO_FEW][0]))
-        return sentences + [self._faster(gap) for gap in self._notable(by_outcome.get(Outcome.DIFFERENT, []))]
+        findings = [self._level(level)] if level else []
+        findings += map(self._too_few, by_outcome.get(Outcome.TOO_FEW, [])[:1])
+        findings += map(self._faster, self._notable(by_outcome.get(Outcome.DIFFERENT, [])))
+        if self.on_cpus:
+            findings += [Finding(f"On CPUs: {found.claim}", found.evidence) for found in self.on_cpus.findings]
+        return findings
 
     def _notable(self, beaten: list[Gap]) -> list[Gap]:
         """The nearest series that lost, the best of each other program or driver, and the slowest."""
+        if self.on_cpus:
+            return [gap for gap in beaten if gap is beaten[0] or gap.measure is self.on_cpus.leader]
         rivals = grouped(self.gaps, lambda gap: _rival(gap.measure))
         best = [group[0] for rival, group in rivals.items() if rival != _rival(self.leader)]
         return [gap for gap in beaten if gap in (beaten[0], beaten[-1], *best)]
 
-    def _ratio(self, gap: Gap) -> str:
-        return f"{words.name(gap.measure)} took {words.factor(gap.ratio.value)} the time of {words.name(self.leader)}"
-
-    def _level(self, gaps: list[Gap]) -> str:
+    def _level(self, gaps: list[Gap]) -> Finding:
         names = [words.name(measure) for measure in (self.leader, *(gap.measure for gap in gaps))]
         if len(names) > MOST_NAMES:
             names[MOST_NAMES - 1 :] = [f"{len(names) - MOST_NAMES + 1} others"]
-        unconfirmed = [gap for gap in gaps if gap.outcome is Outcome.UNCONFIRMED]
-        gap = (unconfirmed or gaps)[-1]
-        sentence = f"No measurable difference between {words.listed(names)}: {self._ratio(gap)} {_interval(gap.ratio)}."
-        if unconfirmed:
-            sentence += f" Among {self.comparisons} comparisons that can be chance; more repeats would tell."
-        return sentence
+        ratio = gaps[-1].ratio
+        evidence = f" between {words.listed(names)} ({'ratio' if len(gaps) == 1 else 'widest ratio'}"
+        evidence += f" {words.number(ratio.value)}, 95% interval {words.interval(ratio)})."
+        if any(gap.outcome is Outcome.UNCONFIRMED for gap in gaps):
+            evidence += f" A lead shows, but among {self.comparisons} comparisons it can be chance."
+        if max(gap.ratio.relative_width for gap in gaps) > NOISY_WIDTH:
+            evidence += " The runs vary so much that a large difference could hide."
+        return Finding("No measurable difference", evidence)
 
-    def _too_few(self, gap: Gap) -> str:
-        return (
-            f"No verdict: {self._ratio(gap)}, but there are too few repeats for a 95% interval"
-            f" ({len(gap.measure.times)} and {len(self.leader.times)}; {MIN_REPEATS} each are enough)."
+    def _too_few(self, gap: Gap) -> Finding:
+        return Finding(
+            "Too few repeats for a 95% interval",
+            f" ({len(gap.measure.times)} and {len(self.leader.times)}; {MIN_REPEATS} each are enough), so no verdict."
+            f" {words.name(gap.measure)} took {words.factor(gap.ratio.value)} the time of {words.name(self.leader)}.",
         )
 
-    def _faster(self, gap: Gap) -> str:
-        claim = f"{words.name(self.leader)} is {words.factor(gap.ratio.value)} as fast as {words.name(gap.measure)}"
-        return f"{claim} {_interval(gap.ratio)}.{_explanation(self.leader, gap.measure)}"
+    def _faster(self, gap: Gap) -> Finding:
+        return Finding(
+            f"{words.name(self.leader)} is {words.factor(gap.ratio.value)} as fast as {words.name(gap.measure)}",
+            f" (95% interval {words.interval(gap.ratio)}).{_explanation(self.leader, gap.measure)}",
+        )
 
 
 def _rival(measure: Measure) -> str:
     return measure.label if measure.point.series.outside else measure.point.series.driver
-
-
-def _interval(ratio: Estimate) -> str:
-    return f"(95% interval {words.interval(ratio)})"
 
 
 def _explanation(fast: Measure, slow: Measure) -> str:
@@ -109,7 +122,7 @@ def _explanation(fast: Measure, slow: Measure) -> str:
     excess = {phase: spent - fast.phases[phase] for phase, spent in slow.phases.items()}
     causes = {PHASES[phase]: spent for phase, spent in excess.items() if phase not in COMMUNICATION}
     worst = max(COMMUNICATION, key=excess.__getitem__)
-    causes[f"communication, above all {PHASES[worst]}"] = sum(excess[phase] for phase in COMMUNICATION)
+    causes[f"communication, mainly {PHASES[worst]}"] = sum(excess[phase] for phase in COMMUNICATION)
     cause = max(causes, key=causes.__getitem__)
     share = causes[cause] / (slow.time.value - fast.time.value)
     if share < 1 / 3:
@@ -133,6 +146,7 @@ def verdicts(studies: list[Scaling]) -> dict[Scaling, list[Verdict]]:
         gaps = [
             Gap(m, ratio, judge(ratio, rank_sum_p(m.times, leader.times), threshold)) for m, ratio in ratios.items()
         ]
-        return Verdict(leader, gaps, len(p_values))
+        cpus = [measure for measure in others if not measure.on_gpu]
+        return Verdict(leader, gaps, len(p_values), verdict(cpus) if leader.on_gpu and len(cpus) > 1 else None)
 
     return {scaling: [verdict(column) for column in scaling.columns.values()] for scaling in studies}

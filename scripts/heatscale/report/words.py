@@ -103,7 +103,8 @@ def problem(scaling: Scaling) -> str:
         "weak": f"{mesh(first)} cells on {workers(first)}",
         "size": f"on {workers(first)}",
     }
-    return f"{KINDS[study.kind]} of {PurePath(study.deck).name}, {fixed[study.kind]}"
+    work = f", fixed at {counted(scaling.fixed_iterations, 'iteration')} a step" if scaling.fixed_iterations else ""
+    return f"{KINDS[study.kind]} of {PurePath(study.deck).name}, {fixed[study.kind]}{work}"
 
 
 def title(scaling: Scaling) -> str:
