@@ -106,14 +106,19 @@ static void destroy(void *context) {
     free(self);
 }
 
+// MPI_Win_start and MPI_Win_complete may spin until the peers answer, and cannot be tested. On a
+// crowded node, first wait in a way that lets them run.
+static void let_others_catch_up(void) {
+    if (hs_mpi_polite())
+        hs_mpi_barrier(HS_JOB);
+}
+
 static const char *start(void *context) {
     transfer *self = context;
     self->lane = borrow_lane(self->graph, self->bytes);
     MPI_Win window = self->lane->window;
     MPI_Win_post(self->senders, 0, window);
-    // MPI_Win_start may spin until the receivers have posted.
-    if (hs_mpi_polite())
-        hs_mpi_barrier(HS_JOB);
+    let_others_catch_up();
     MPI_Win_start(self->receivers, 0, window);
     for (int n = 0; n < self->out->count; n++) {
         const hs_message message = self->out->messages[n];
@@ -126,6 +131,7 @@ static const char *start(void *context) {
 
 static void finish(void *context) {
     lane *borrowed = ((transfer *)context)->lane;
+    let_others_catch_up();
     MPI_Win_complete(borrowed->window);
     if (hs_mpi_polite()) {
         int done;
