@@ -45,6 +45,9 @@ SMPICC ?= smpicc
 CFLAGS ?= -O2 -g
 SIMD_FLAGS ?=
 OPENMP_FLAGS ?= -fopenmp
+ifeq ($(origin AR),default)
+AR := $(or $(shell $(CC) -print-prog-name=ar 2>/dev/null),ar)
+endif
 
 # DEBUG=1 defines HS_DEBUG. SANITIZE is what follows -fsanitize=. WERROR=1 makes warnings errors.
 DEBUG ?=
