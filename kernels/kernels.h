@@ -180,5 +180,5 @@ typedef struct {
 // this CPU has if `isa` is NULL. Returns NULL, with the reason, if there is none.
 const hs_kernels *hs_cpu_kernels(const char *isa, hs_error *error);
 
-// Tells the CPU kernels how much cache one core has to itself, from which they size their blocks.
+// Tells the CPU kernels one core's greatest share of a cache, from which they size their blocks.
 void hs_cpu_set_cache(size_t bytes);

@@ -2,7 +2,7 @@
 
 // Rows a large power of two apart would compete for the same cache sets.
 static int64_t off_power_of_two(int64_t stride) {
-    return stride % 256 == 0 ? stride + HS_ROW_ALIGN : stride;
+    return stride % 512 == 0 ? stride + HS_ROW_ALIGN : stride;
 }
 
 hs_tile hs_tile_make(int dims, const int64_t mesh[3], hs_box box, int halo) {

@@ -1,6 +1,6 @@
 #include "kernels/cpu/cpu.h"
 
-static int64_t cache_bytes = 1 << 19;
+static int64_t cache_bytes = 1 << 21;
 
 // Shorter rows than this defeat the hardware's prefetcher.
 enum { LEAST_ROW = 512 };

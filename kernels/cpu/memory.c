@@ -13,8 +13,8 @@ enum {
     LINE = 128,            // a cache line, or a pair that is fetched together
     MAPPED_FROM = 1 << 16, // smaller allocations are not worth pages of their own
     HUGE_PAGE = 1 << 21,
-    HUGE_FROM = HUGE_PAGE / 8, // the rest of a huge page is wasted, but only ever 2 MiB of it
-    STAGGER = 33 * LINE,
+    HUGE_FROM = HUGE_PAGE / 8,  // the rest of a huge page is wasted, but only ever 2 MiB of it
+    STAGGER = 4096 + 20 * LINE, // 5/8 of a page on: any 8 fields in a row spread evenly over it
     STAGGERS = 31,
 };
 

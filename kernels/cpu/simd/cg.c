@@ -1,147 +1,189 @@
-// The one sweep of CG. The dot products need the new direction's neighbours, so they follow one
-// slice (a row in 2D, a plane in 3D) behind the update, in the same loop.
+// The one sweep of CG. The dot products need the new direction's neighbours, so they follow the
+// update a cell behind along each axis, while its rows are still in cache.
 #include "kernels/cpu/simd/compact.h"
 
-enum { UPDATE = 1, DOTS = 2, ADVANCES_U = 4, DIAGONAL = 8 };
+enum { DOTS = 0, UPDATE = 1, ADVANCES_U = 2, DIAGONAL = 4, TALL = 8 };
+
+// In cache the loads set the pace. Rows taken together share those along y; in 3D there are
+// too few registers for that.
+enum { TALL_ROWS = 2 };
 
 typedef struct {
     compact A;
     const double *p;
     double *p_new, *u; // p_new holds the old direction until it is updated
     vec alpha, beta, alpha_old, beta_old;
+    vec keep, pull[3];     // for M = I: 1 + beta - alpha, and alpha times the faces' scale
+    vec inflow[TALL_ROWS]; // through the upper x faces of the last vector
     vec sums[HS_CG_SUMS];
 } sweep_operands;
 
-HS_INLINE void add_dots(sweep_operands *it, spot here, star p_new) {
-    const star faces = faces_of(&it->A, here);
-    const vec w = product(&it->A, faces, p_new, here);
-    const vec z = p_new.centre - it->beta * load(it->p + here.n);
-    vec r = z, w_scaled = w;
-    if (here.variant & DIAGONAL) {
-        const vec diagonal = diagonal_of(&it->A, faces, here);
-        r *= diagonal;
-        w_scaled /= diagonal;
-        it->sums[HS_CG_RR] += first_lanes(r * r, here.lanes);
-    }
-    it->sums[HS_CG_RZ] += first_lanes(r * z, here.lanes);
-    it->sums[HS_CG_PW] += first_lanes(p_new.centre * w, here.lanes);
-    it->sums[HS_CG_ZW] += first_lanes(z * w, here.lanes);
-    it->sums[HS_CG_WW] += first_lanes(w * w_scaled, here.lanes);
+HS_INLINE int rows_of(spot here) {
+    return here.variant & TALL ? TALL_ROWS : 1;
 }
 
-// Updates `here`, and takes the dot products one slice below it.
-HS_INLINE void sweep_at(void *context, spot here) {
+HS_INLINE spot row_above(const sweep_operands *it, spot here, int rows) {
+    here.n += rows * it->A.stride[1];
+    return here;
+}
+
+// Moves the stars of c and of a direction up to a row.
+HS_INLINE void climb(const sweep_operands *it, spot here, int row, const double *direction, star *c,
+                     star *p) {
+    *c = row == 0 ? star_of(&it->A, it->A.c, here) : star_above(&it->A, it->A.c, here, *c);
+    *p = row == 0 ? star_of(&it->A, direction, here) : star_above(&it->A, direction, here, *p);
+}
+
+HS_INLINE void dots_at(void *context, spot first) {
     sweep_operands *it = context;
-    vec p_new = {0}, u = {0};
-    if (here.variant & UPDATE) {
-        const star faces = faces_of(&it->A, here), p = star_of(&it->A, it->p, here);
-        const vec p_old = load(it->p_new + here.n);
-        vec w = product(&it->A, faces, p, here);
-        if (here.variant & DIAGONAL)
-            w /= diagonal_of(&it->A, faces, here);
-        p_new = (p.centre - it->beta_old * p_old - it->alpha * w) + it->beta * p.centre;
-        if (here.variant & ADVANCES_U)
-            u = load(it->u + here.n) + (it->alpha_old * p_old + it->alpha * p.centre);
-    }
-    if (here.variant & DOTS) {
-        spot below = here;
-        below.n -= it->A.stride[here.dims - 1];
-        star direction = star_of(&it->A, it->p_new, below);
-        if (here.variant & UPDATE)
-            direction.hi[here.dims - 1] = p_new;
-        add_dots(it, below, direction);
-    }
-    if (here.variant & UPDATE)
-        store(it->p_new + here.n, p_new, here.lanes);
-    if ((here.variant & UPDATE) && (here.variant & ADVANCES_U))
-        store(it->u + here.n, u, here.lanes);
-}
-
-HS_INLINE void sweep_rows(sweep_operands *it, const hs_tile *tile, hs_box box, int dims,
-                          unsigned variant) {
-    for (int64_t k = box.lo[2]; k < box.hi[2]; k++)
-        for (int64_t j = box.lo[1]; j < box.hi[1]; j++) {
-            const bool edge = along_wall(tile, dims, j, k) || (dims == 2 ? j : k) == 1;
-            walk_row(sweep_at, it,
-                     (spot){hs_tile_index(tile, box.lo[0], j, k), LANES, edge, dims, variant},
-                     hs_box_extent(box, 0));
+    star c, p_new;
+    UNROLLED for (int row = 0; row < rows_of(first); row++) {
+        const spot here = row_above(it, first, row);
+        climb(it, here, row, it->p_new, &c, &p_new);
+        const star faces = faces_from(c, here);
+        const vec w = product(&it->A, faces, p_new, here);
+        const vec z = p_new.centre - it->beta * load(it->p + here.n);
+        vec r = z, w_scaled = w;
+        if (here.variant & DIAGONAL) {
+            const vec diagonal = diagonal_of(&it->A, faces, here);
+            r *= diagonal;
+            w_scaled /= diagonal;
+            it->sums[HS_CG_RR] += first_lanes(r * r, here.lanes);
         }
-}
-
-HS_INLINE void sweep_in(sweep_operands *it, const hs_tile *tile, hs_box box, int dims,
-                        unsigned variant) {
-#define CASE(constant)                                                                             \
-    case constant:                                                                                 \
-        sweep_rows(it, tile, box, dims, constant);                                                 \
-        break;                                                                                     \
-    case (constant) | DIAGONAL:                                                                    \
-        sweep_rows(it, tile, box, dims, (constant) | DIAGONAL);                                    \
-        break
-    switch (variant & UPDATE ? variant : variant & ~ADVANCES_U) {
-        CASE(DOTS);
-        CASE(UPDATE);
-        CASE(UPDATE | ADVANCES_U);
-        CASE(UPDATE | DOTS);
-        CASE(UPDATE | DOTS | ADVANCES_U);
-    default:
-        break;
+        it->sums[HS_CG_RZ] += first_lanes(r * z, here.lanes);
+        it->sums[HS_CG_PW] += first_lanes(p_new.centre * w, here.lanes);
+        it->sums[HS_CG_ZW] += first_lanes(z * w, here.lanes);
+        it->sums[HS_CG_WW] += first_lanes(w * w_scaled, here.lanes);
     }
-#undef CASE
 }
 
-// One copy of the loops serves every caller; the local operands can stay in registers.
-__attribute__((noinline)) static void sweep_box(sweep_operands *shared, const hs_tile *tile,
-                                                hs_box box, unsigned variant) {
-    if (hs_box_empty(box))
-        return;
-    sweep_operands it = *shared;
-    if (tile->dims == 2)
-        sweep_in(&it, tile, box, 2, variant);
+// (1 + beta) p - alpha A p. A cell's lower x face is its neighbour's upper one, and shifting the
+// flow through it over is cheaper than two more unaligned loads.
+HS_INLINE vec pulled(sweep_operands *it, star faces, star p, spot here, int row) {
+    const vec inflow = faces.hi[0] * (p.hi[0] - p.centre);
+    const vec outflow =
+        here.edge ? faces.lo[0] * (p.centre - p.lo[0]) : shift_in(it->inflow[row], inflow);
+    it->inflow[row] = inflow;
+    vec sum = it->keep * p.centre;
+    UNROLLED for (int d = 1; d < here.dims; d++) {
+        sum -= it->pull[d] * HS_OUTFLOW(faces.lo[d], faces.hi[d], p.lo[d], p.centre, p.hi[d]);
+    }
+    return sum - it->pull[0] * (outflow - inflow);
+}
+
+HS_INLINE void update_at(void *context, spot first) {
+    sweep_operands *it = context;
+    star c, p;
+    vec p_new[TALL_ROWS], u[TALL_ROWS];
+    UNROLLED for (int row = 0; row < rows_of(first); row++) {
+        const spot here = row_above(it, first, row);
+        climb(it, here, row, it->p, &c, &p);
+        const star faces = faces_from(c, here);
+        const vec p_old = load(it->p_new + here.n);
+        if (here.variant & DIAGONAL)
+            p_new[row] =
+                p.centre + it->beta * p.centre -
+                it->alpha * product(&it->A, faces, p, here) / diagonal_of(&it->A, faces, here);
+        else
+            p_new[row] = pulled(it, faces, p, here, row);
+        p_new[row] -= it->beta_old * p_old;
+        if (here.variant & ADVANCES_U)
+            u[row] = load(it->u + here.n) + (it->alpha_old * p_old + it->alpha * p.centre);
+    }
+    UNROLLED for (int row = 0; row < rows_of(first); row++) {
+        const int64_t n = row_above(it, first, row).n;
+        store(it->p_new + n, p_new[row], first.lanes);
+        if (first.variant & ADVANCES_U)
+            store(it->u + n, u[row], first.lanes);
+    }
+}
+
+HS_INLINE void sweep_row(sweep_operands *it, spot first, int64_t width) {
+    if (first.variant & UPDATE)
+        walk_row(update_at, it, first, width);
     else
-        sweep_in(&it, tile, box, 3, variant);
+        walk_row(dots_at, it, first, width);
+}
+
+HS_INLINE void sweep_rows(sweep_operands *shared, const hs_tile *tile, hs_box box, int dims,
+                          unsigned variant) {
+    sweep_operands it = *shared; // a local copy can stay in registers
+    const int64_t width = hs_box_extent(box, 0);
+    for (int64_t k = box.lo[2]; k < box.hi[2]; k++)
+        for (int64_t j = box.lo[1]; j < box.hi[1];) {
+            const int64_t n = hs_tile_index(tile, box.lo[0], j, k);
+            const bool edge = along_wall(tile, dims, j, k);
+            if (dims == 2 && !edge && j + TALL_ROWS <= hs_min(box.hi[1], tile->mesh[1] - 1)) {
+                sweep_row(&it, (spot){n, LANES, false, dims, variant | TALL}, width);
+                j += TALL_ROWS;
+            } else {
+                sweep_row(&it, (spot){n, LANES, edge, dims, variant}, width);
+                j++;
+            }
+        }
+    if (variant & UPDATE)
+        return;
     UNROLLED for (int n = 0; n < HS_CG_SUMS; n++) {
         shared->sums[n] = it.sums[n];
     }
 }
 
-static void sweep_dots(sweep_operands *it, const hs_tile *tile, hs_box box, unsigned variant) {
-    box.lo[tile->dims - 1]++;
-    box.hi[tile->dims - 1]++;
-    sweep_box(it, tile, box, variant | DOTS);
+// Each case is a function of its own, and so has all the registers to itself.
+typedef void box_sweep(sweep_operands *it, const hs_tile *tile, const hs_box *box);
+
+#define DEFINE_SWEEP(name, variant)                                                                \
+    static void name##_2d(sweep_operands *it, const hs_tile *tile, const hs_box *box) {            \
+        sweep_rows(it, tile, *box, 2, variant);                                                    \
+    }                                                                                              \
+    static void name##_3d(sweep_operands *it, const hs_tile *tile, const hs_box *box) {            \
+        sweep_rows(it, tile, *box, 3, variant);                                                    \
+    }
+
+DEFINE_SWEEP(dots, DOTS)
+DEFINE_SWEEP(update, UPDATE)
+DEFINE_SWEEP(advance, UPDATE | ADVANCES_U)
+DEFINE_SWEEP(diagonal_dots, DIAGONAL | DOTS)
+DEFINE_SWEEP(diagonal_update, DIAGONAL | UPDATE)
+DEFINE_SWEEP(diagonal_advance, DIAGONAL | UPDATE | ADVANCES_U)
+
+static void sweep_box(sweep_operands *it, const hs_tile *tile, hs_box box, unsigned variant) {
+    static box_sweep *const SWEEPS[TALL][2] = {
+        [DOTS] = {dots_2d, dots_3d},
+        [UPDATE] = {update_2d, update_3d},
+        [UPDATE | ADVANCES_U] = {advance_2d, advance_3d},
+        [DIAGONAL | DOTS] = {diagonal_dots_2d, diagonal_dots_3d},
+        [DIAGONAL | UPDATE] = {diagonal_update_2d, diagonal_update_3d},
+        [DIAGONAL | UPDATE | ADVANCES_U] = {diagonal_advance_2d, diagonal_advance_3d}};
+    if (!hs_box_empty(box))
+        SWEEPS[variant & UPDATE ? variant : variant & DIAGONAL][tile->dims - 2](it, tile, &box);
 }
 
-// The cells around the block are already updated.
-static void sweep_block(sweep_operands *it, const hs_region *at, hs_box block, unsigned variant) {
-    const hs_tile *tile = at->tile;
-    const int last = tile->dims - 1;
-    const int64_t first = block.lo[last], end = block.hi[last];
-    sweep_box(it, tile, hs_box_slice(block, last, first, first + 1), variant | UPDATE);
-    sweep_box(it, tile, hs_box_slice(block, last, first + 1, end), variant | UPDATE | DOTS);
-    sweep_dots(it, tile, hs_box_slice(block, last, end - 1, end), variant);
+// The cells whose dots can be taken once a band is updated, and could not before.
+static hs_box behind(hs_box band, hs_box box) {
+    static const int64_t LAG[3] = {HS_ROW_ALIGN / 2, 1, 1};
+    for (int d = 0; d < 3; d++) {
+        band.lo[d] = hs_max(band.lo[d] - LAG[d], box.lo[d]);
+        band.hi[d] -= band.hi[d] < box.hi[d] ? LAG[d] : 0;
+    }
+    return band;
 }
 
-// Blocks are parted by seams, which are updated before the blocks and summed after them.
-static void sweep_blocked(sweep_operands *it, const hs_region *at, unsigned variant) {
-    enum { LIVE_BYTES = 11 * sizeof(double), LEAST_BLOCK = 32 };
-    const int64_t seam[2] = {HS_ROW_ALIGN / 2, 1};
-    const hs_box box = at->box;
-    const hs_blocking blocking = hs_cpu_blocking(box, at->tile->dims, LIVE_BYTES, LEAST_BLOCK);
-    for (int round = 0; round < 3; round++)
-        for (hs_box block = {0}; hs_next_block(box, blocking, &block);) {
-            hs_box inner = block;
-            for (int d = 1; d >= 0; d--) {
-                if (block.lo[d] == box.lo[d])
-                    continue;
-                const hs_box side = hs_box_slice(inner, d, inner.lo[d], inner.lo[d] + seam[d]);
-                inner.lo[d] = side.hi[d];
-                if (round == 0)
-                    sweep_box(it, at->tile, side, variant | UPDATE);
-                else if (round == 2)
-                    sweep_dots(it, at->tile, side, variant);
-            }
-            if (round == 1)
-                sweep_block(it, at, inner, variant);
+// A band is some rows of a block in 2D and a plane of it in 3D: long enough runs of memory for the
+// hardware to prefetch.
+static void sweep_both(sweep_operands *it, const hs_region *at, unsigned variant) {
+    enum { LIVE_BYTES = 14 * sizeof(double), LEAST_BLOCK = 32, BAND_CELLS = 6000 };
+    const int last = at->tile->dims - 1;
+    const hs_blocking blocking = hs_cpu_blocking(at->box, last + 1, LIVE_BYTES, LEAST_BLOCK);
+    for (hs_box block = {0}; hs_next_block(at->box, blocking, &block);) {
+        const int64_t rows =
+            hs_round_up(hs_max(BAND_CELLS / hs_box_extent(block, 0), 1), TALL_ROWS);
+        const int64_t slices = last == 1 ? rows : 1;
+        for (int64_t m = block.lo[last]; m < block.hi[last]; m += slices) {
+            const hs_box band = hs_box_slice(block, last, m, m + slices);
+            sweep_box(it, at->tile, band, variant | UPDATE);
+            sweep_box(it, at->tile, behind(band, at->box), variant | DOTS);
         }
+    }
 }
 
 static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_sweep *sweep) {
@@ -156,15 +198,18 @@ static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_swee
                          .beta = splat(state->beta),
                          .alpha_old = splat(state->alpha_old),
                          .beta_old = splat(state->beta_old)};
+    it.keep = splat(1 + state->beta - state->alpha);
+    for (int d = 0; d < 3; d++)
+        it.pull[d] = splat(state->alpha * A->scale[d]);
     const unsigned variant = (sweep->u ? ADVANCES_U : 0) | (sweep->diagonal ? DIAGONAL : 0);
     if (!sweep->dots) {
         sweep_box(&it, at->tile, at->box, variant | UPDATE);
         return;
     }
     if (sweep->update)
-        sweep_blocked(&it, at, variant);
+        sweep_both(&it, at, variant);
     else
-        sweep_dots(&it, at->tile, at->box, variant);
+        sweep_box(&it, at->tile, at->box, variant | DOTS);
     if (!sweep->diagonal)
         it.sums[HS_CG_RR] = it.sums[HS_CG_RZ];
     for (int n = 0; n < HS_CG_SUMS; n++)

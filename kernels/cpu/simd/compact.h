@@ -30,9 +30,17 @@ HS_INLINE star star_of(const compact *A, const double *x, spot here) {
     return values;
 }
 
+// The same, one row above `below`, with which it shares two vectors.
+HS_INLINE star star_above(const compact *A, const double *x, spot here, star below) {
+    star values = star_of(A, x, here);
+    values.centre = below.hi[1];
+    values.lo[1] = below.centre;
+    return values;
+}
+
 // Before scaling. Only a wall's c makes a sum negative.
-HS_INLINE star faces_of(const compact *A, spot here) {
-    star faces = star_of(A, A->c, here);
+HS_INLINE star faces_from(star c, spot here) {
+    star faces = c;
     UNROLLED for (int d = 0; d < here.dims; d++) {
         faces.lo[d] += faces.centre;
         faces.hi[d] += faces.centre;
@@ -42,6 +50,10 @@ HS_INLINE star faces_of(const compact *A, spot here) {
         }
     }
     return faces;
+}
+
+HS_INLINE star faces_of(const compact *A, spot here) {
+    return faces_from(star_of(A, A->c, here), here);
 }
 
 HS_INLINE vec product(const compact *A, star faces, star x, spot here) {

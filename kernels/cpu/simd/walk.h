@@ -27,7 +27,7 @@ HS_INLINE void walk_row(vector_kernel *kernel, void *context, spot here, int64_t
 }
 
 HS_INLINE bool along_wall(const hs_tile *tile, int dims, int64_t j, int64_t k) {
-    return j == 0 || j >= tile->mesh[1] - 1 || (dims == 3 && (k == 0 || k >= tile->mesh[2] - 1));
+    return j == 0 || j == tile->mesh[1] - 1 || (dims == 3 && (k == 0 || k == tile->mesh[2] - 1));
 }
 
 // `dims` is 0 for a kernel that reads no neighbours.
