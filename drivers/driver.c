@@ -131,6 +131,8 @@ int hs_driver_main(const hs_driver *driver, int argc, char **argv) {
     hs_run run = {.driver = driver, .start_time = hs_clock()};
     hs_error error;
     bool ok = hs_options_parse(&run.options, argc, argv, &error);
+    if (!driver->open_gpu) // job scripts pass --staging-buffer to every build of TeaLeaf
+        run.options.model.gpu_buffers = HS_BUFFERS_AUTO;
     run.report = (hs_report){.driver = driver->name,
                              .argc = argc,
                              .argv = argv,

@@ -166,7 +166,7 @@ static bool read_shape(const argument *arg, int64_t shape[3]) {
 }
 
 static bool read_grid(const argument *arg, int grid[3]) {
-    int64_t shape[3];
+    int64_t shape[3] = {0};
     if (!read_shape(arg, shape))
         return false;
     for (int d = 0; d < 3; d++)

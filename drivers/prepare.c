@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 // ---- The problem
 
@@ -125,12 +126,12 @@ static bool fits(double needed, double available, const char *where, hs_error *e
 
 static bool check_memory(const hs_run *run, hs_error *error) {
     const hs_report *report = &run->report;
-    const int64_t cells = hs_box_cells(hs_box_of(report->partition.cells));
+    const double cells = (double)hs_box_cells(hs_box_of(report->partition.cells));
     const bool exchange = report->deck.problem.exchange_fraction > 0;
     const double per_rank = report->footprint.fields / hs_job_ranks();
     const double whole_fields = exchange ? hs_model_whole_bytes(&report->model, cells) : 0;
     if (report->gpu) {
-        const double whole_field = exchange ? (double)cells * sizeof(double) : 0;
+        const double whole_field = exchange ? cells * sizeof(double) : 0;
         return fits((per_rank + whole_field) * hs_job_ranks_sharing(run->gpu.bus_id),
                     (double)run->gpu.free_bytes, "on a GPU", error) &&
                fits(whole_fields, hs_memory_available(), "on a node", error);
@@ -148,13 +149,26 @@ static bool check_memory(const hs_run *run, hs_error *error) {
 
 // ---- Files
 
-// Without --output the fields go beside the log, so runs with their own logs do not collide.
+static bool saves_fields(const hs_run *run) {
+    return run->options.output || run->options.checkpoint_every || run->report.deck.visit_frequency;
+}
+
+static bool holds_another_run(const hs_run *run, const char *path) {
+    return !access(path, F_OK) &&
+           !(run->options.restart && hs_file_same(path, run->options.restart));
+}
+
+// Without --output the fields go beside the log, so runs with their own logs do not collide. The
+// checkpoint of a run that asked for none, which only a signal brings about, replaces no other's.
 static void name_fields(hs_run *run) {
     const char *log = hs_file_ordinary(run->options.log) ? run->options.log : "tea.out";
     const char *dot = strrchr(log, '.');
     const int stem = (int)(dot && !strchr(dot, '/') ? (size_t)(dot - log) : strlen(log));
-    snprintf(run->fields_path, sizeof run->fields_path, "%.*s%s", stem, log,
+    char *path = run->fields_path;
+    snprintf(path, PATH_MAX, "%.*s%s", stem, log,
              run->report.deck.visit_frequency ? ".h5" : ".checkpoint.h5");
+    for (int number = 2; !saves_fields(run) && holds_another_run(run, path); number++)
+        snprintf(path, PATH_MAX, "%.*s.checkpoint.%d.h5", stem, log, number);
 }
 
 static void create_fields(hs_run *run) {
@@ -211,6 +225,5 @@ bool hs_run_prepare(hs_run *run, hs_error *error) {
         report->partition = hs_probe_partition(hs_model_workers(&report->model));
     if (!hs_job_agree(hs_job_rank() > 0 || check_paths(run, error), error))
         return false;
-    const bool saves = options->output || options->checkpoint_every || report->deck.visit_frequency;
-    return !solving || !saves || hs_fields_check(run->fields, error);
+    return !solving || !saves_fields(run) || hs_fields_check(run->fields, error);
 }

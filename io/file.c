@@ -25,7 +25,7 @@ char *hs_file_read(const char *path, size_t limit, hs_error *error) {
         ok = hs_fail(error, HS_EXIT_INPUT,
                      "%s holds zero bytes, so it is binary or UTF-16; save it as UTF-8 text", path);
     fclose(file);
-    char *kept = ok ? strcpy(hs_calloc(length + 1, 1), text) : NULL;
+    char *kept = ok ? memcpy(hs_calloc(length + 1, 1), text, length) : NULL;
     free(text);
     return kept;
 }

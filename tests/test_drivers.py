@@ -1,5 +1,6 @@
 """Options, the record, and the log that TeaLeaf's job scripts read."""
 
+import contextlib
 import json
 import os
 import pty
@@ -169,10 +170,10 @@ def test_the_fortran_log(build, root, tmp_path):
     assert last[5].endswith("E+03")
 
 
-def test_the_cpp_log_and_flags(run, deck, problem1, tmp_path):
+def test_the_cpp_log_and_flags(run, deck, problem1):
     path = deck(problem1.replace("tl_", ""))
     flags = ["-i", path, "-o", "cpp.log", "-solver", "cheby", "-x", "64", "-y", "64", "-d", "0"]
-    result = run("omp", None, *flags, "--staging-buffer", "auto", "--steps", "1")
+    result = run("omp", None, *flags, "--staging-buffer", "false", "--steps", "1")
     assert result.log is None
     for text in ((result.folder / "cpp.log").read_text(), result.stdout):
         assert re.search(r" Timestep 1\n Cheby: \t+\d+ iterations\n Wallclock: \t+[\d.]+s\n", text)
@@ -202,7 +203,8 @@ def test_deck_keys_that_shape_the_log(run, deck, problem1):
 
 
 def test_workers_that_share_a_core_are_flagged(run):
-    result = run("omp", "problem1", workers=os.cpu_count() + 1)
+    options = ["--cells", "4096x2", "--steps", "1", "--iterations", "1"]
+    result = run("omp", "problem1", *options, workers=os.cpu_count() + 1)
     assert result.record["placement"]["shared_cores"]
     assert "workers share cores" in result.log
 
@@ -212,7 +214,10 @@ def test_a_terminal_shows_progress(build, root, tmp_path):
     command = [build / "heatscale-omp", root / "configs/decks/problem1.in"]
     subprocess.run(command, cwd=tmp_path, stdout=terminal, stderr=terminal, timeout=60, check=True)
     os.close(terminal)
-    shown = os.read(screen, 1 << 16).decode()
+    shown = ""
+    with contextlib.suppress(OSError):  # how a terminal signals its end
+        while chunk := os.read(screen, 4096):
+            shown += chunk.decode()
     os.close(screen)
     assert "\r step 1 of 10, " in shown
     assert "Iteration count" not in shown

@@ -206,6 +206,15 @@ def test_a_signal_ends_threads_at_a_checkpoint(start, run, number):
     assert_resumable(run, started.finish(exit=4))
 
 
+def test_an_unasked_checkpoint_replaces_no_other(start, tmp_path):
+    (tmp_path / "tea.checkpoint.h5").write_text("another run's")
+    started = under_way(start("omp", *ENDLESS, folder=tmp_path))
+    started.process.terminate()
+    assert only_message(started.finish(exit=4)).endswith("--restart tea.checkpoint.2.h5")
+    assert (tmp_path / "tea.checkpoint.h5").read_text() == "another run's"
+    assert (tmp_path / "tea.checkpoint.2.h5").exists()
+
+
 def test_a_signal_to_one_rank_stops_them_all(start, run):
     started = under_way(start("hybrid", *ENDLESS, workers=(2, 2)))
     os.kill(ranks_of(started)[-1], signal.SIGTERM)
@@ -216,3 +225,11 @@ def test_the_launcher_passes_a_warning_on(start, run):
     started = under_way(start("mpi", *ENDLESS, workers=2))
     started.process.send_signal(signal.SIGUSR1)
     assert_resumable(run, started.finish(exit=4))
+
+
+def test_the_gpu_driver_never_computes_on_the_host(run, build, used):
+    if not (build / "heatscale-cuda").exists():
+        pytest.skip("heatscale-cuda was not built, because there is no nvcc")
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    result = run("cuda", "problem1", workers=2, env=hidden, folder=used, exit=3)
+    assert "no usable GPU" in only_message(result)

@@ -107,8 +107,8 @@ static void put_setting(sample *s, const char *key, double value, bool in_state)
     put_gap(s, in_state);
 }
 
-static const char *const lo_keys[] = {"xmin", "ymin", "zmin"}, *const hi_keys[] = {"xmax", "ymax",
-                                                                                   "zmax"};
+static const char *const lo_keys[] = {"xmin", "ymin", "zmin"};
+static const char *const hi_keys[] = {"xmax", "ymax", "zmax"};
 
 static void put_state(sample *s, int k) {
     const hs_state *state = &s->states[k];
@@ -116,7 +116,7 @@ static void put_state(sample *s, int k) {
                                   ONE_OF("circle", "circular"), "point"};
     put_setting(s, "state", k + 1, true);
     put_setting(s, "energy", state->energy, true);
-    for (int d = 0; d < s->problem.dims && k > 0; d++) {
+    for (int d = 0; d < (s->problem.dims == 3 ? 3 : 2) && k > 0; d++) {
         put_setting(s, lo_keys[d], state->lo[d], true);
         if (state->shape == HS_RECTANGLE)
             put_setting(s, hi_keys[d], state->hi[d], true);
