@@ -20,14 +20,14 @@ absolute_prefix = case $(call quote,$(PREFIX)) in /*) ;; \
 
 install: ## install under PREFIX (and DESTDIR), with whatever that lacks
 	@$(absolute_prefix)
-	@mkdir -p $(call staged,$(LIBDIR))
-	@$(MAKE) $(OWN_SETTINGS) setup
+	@umask 022 && mkdir -p $(call staged,$(LIBDIR))
+	@umask 022 && $(MAKE) $(OWN_SETTINGS) setup
 	@$(MAKE) $(OWN_SETTINGS) $(PARALLEL) install-files
 
 install-files: $(DRIVERS) ## install heatscale's own files alone; downloads nothing
 	@$(absolute_prefix)
 	rm -rf $(call staged,$(LIBDIR)/python)
-	install -d $(call staged,$(BINDIR)) $(call staged,$(LIBDIR)/python) $(call staged,$(DATADIR))
+	umask 022 && mkdir -p $(call staged,$(BINDIR))
 	install -m 755 $(DRIVERS) $(wildcard $(BUILD)/heatscale-smpi) $(call staged,$(BINDIR))
 	@$(call copy,scripts,heatscale,$(LIBDIR)/python)
 	@$(call copy,.,$(DATA),$(DATADIR))

@@ -35,7 +35,7 @@ def test_the_demo_without_root_gets_everything_from_conda_forge():
         if os.getuid() == 0:
             shell("chown", "-R", f"{NOBODY}:{NOBODY}", home, cwd=home)
             user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-        env = {"PATH": str(home / "tools"), "HOME": name, "MAMBA_ROOT_PREFIX": str(home / "mamba")}
+        env = {"PATH": str(home / "tools"), "HOME": name, "TMPDIR": name, "MAMBA_ROOT_PREFIX": str(home / "mamba")}
         printed = shell("make", "demo", cwd=checkout, env=env, **user)
         assert "installing from conda-forge" in printed
         assert assert_reported(checkout).name in printed
