@@ -75,7 +75,7 @@ typedef struct {
 // each coarse cell of hs_box_coarsen(box) receives the sum of b - A x over its fine cells.
 // Inputs are valid hs_relax_reach layers around the box, corners included, the stencil one more,
 // and coarse_x above all of those cells that lie in the mesh. Transfers come in single precision
-// only, and one at a time.
+// only, one at a time, and without `to_old`.
 typedef struct {
     int steps;     // 1 to the table's `max_steps`; at most HS_MAX_SMOOTHING with a transfer
     bool diagonal; // M = D, not I

@@ -10,7 +10,7 @@
 #include "solvers/spectrum.h"
 
 // The eigenvalues of D⁻¹A that the coarser level cannot see.
-static const hs_spectrum ROUGH = {0.3, 2};
+static const hs_spectrum ROUGH = {0.55, 2};
 
 typedef struct {
     hs_level *finest;

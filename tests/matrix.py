@@ -37,9 +37,7 @@ def solve_all(build, driver, workers, jobs, launcher=None, env=None, timeout=600
             print(find_deck(job["deck"]), settings, sep="\t", file=file, flush=True)
         command = [*launcher, "-n", str(ranks)] if launcher else []
         command += [build / "tests" / f"matrix-{driver}", file.name]
-        done = subprocess.run(
-            command, env=variables, capture_output=True, text=True, timeout=timeout, check=False
-        )
+        done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=timeout, check=False)
     lines = [line for line in done.stdout.splitlines() if line.startswith("{")]
     assert done.returncode == 0, f"after {len(lines)} of {len(jobs)} jobs:\n{done.stderr}"
     return list(zip(jobs, map(json.loads, lines), strict=True))

@@ -4,7 +4,7 @@
 // s slices behind the front, on a cross-section that shrinks by a cell an iterate. Iterates live in
 // two small rings of slices, each overwriting the last but one, so only the inputs come from memory
 // and only the results go back. Blocks overlap, and compute their shared margins twice.
-#include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/relax_row.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,225 +19,168 @@ typedef struct {
     const hs_tile *tile;
     const hs_stencil *A;
     const hs_relaxation *how;
-    int axis;   // of the march
-    int last;   // the final iterate's number; iterate 0 needs no neighbours
-    int layers; // the iterates after 0, and the residual if it is restricted
+    int axis;       // of the march
+    bool from_zero; // then iterate 0 is the first step's result; otherwise it is the input
+    int layers;     // the iterates after 0, and the residual if it is restricted
     hs_box block;
     hs_box target; // the block, with the fine cells of its coarse cells
     real *rings, *zeros, *residuals;
     int64_t row_stride, slice_size, corner;
     int slots;
+    int64_t lap; // the last slice that the front put into slot 0
     double bx;
 } wavefront;
 
-// What a row's cells read, each by the first of them.
+// A row's place: by y and z in the mesh, and by its number in a slice, from the block's lowest.
 typedef struct {
-    const real *x, *below, *above, *old;
-    int64_t row_stride; // of x
-    int64_t n;          // in the fields
-} row_inputs;
+    int64_t j, k, number;
+} row_place;
 
-typedef enum { FIRST_STEP, STEP, RESIDUAL } row_job;
-
-static int64_t field_index(const wavefront *wave, int64_t i, int64_t row, int64_t m) {
-    return wave->axis == 1 ? hs_tile_index(wave->tile, i, m, 0)
-                           : hs_tile_index(wave->tile, i, wave->block.lo[1] + row, m);
+static row_place place_of(const wavefront *wave, int64_t number, int64_t m) {
+    return wave->axis == 1 ? (row_place){m, 0, 0}
+                           : (row_place){wave->block.lo[1] + number, m, number};
 }
 
-static slice field_slice(const wavefront *wave, const void *field, int64_t m) {
-    return (slice){(real *)field + field_index(wave, wave->block.lo[0], 0, m),
+HS_INLINE slice field_slice(const wavefront *wave, const void *field, int64_t m) {
+    const row_place at = place_of(wave, 0, m);
+    return (slice){(real *)field + hs_tile_index(wave->tile, wave->block.lo[0], at.j, at.k),
                    wave->tile->stride[1]};
 }
 
-static slice iterate_slice(const wavefront *wave, int iterate, int64_t m) {
+HS_INLINE slice iterate_slice(const wavefront *wave, int iterate, int64_t m) {
     const hs_relaxation *how = wave->how;
-    if (iterate < 0 && !how->from)
-        return (slice){wave->zeros, 0};
     if (iterate < 0 && how->from_old)
         return field_slice(wave, how->from_old, m);
-    if (iterate <= 0 && how->from && !how->coarse_x)
+    if (iterate < 0)
+        return (slice){wave->zeros, 0};
+    if (iterate == 0 && how->from && !how->coarse_x)
         return field_slice(wave, how->from, m);
-    const unsigned slot = (unsigned)(m - wave->block.lo[wave->axis] + wave->slots) % wave->slots;
-    const int64_t ring = iterate > 0 ? iterate % 2 : 0;
-    return (slice){wave->rings + (ring * wave->slots + slot) * wave->slice_size + wave->corner,
-                   wave->row_stride};
+    const int64_t slot = m - wave->lap + (m < wave->lap ? wave->slots : 0);
+    const int64_t position = (int64_t)(iterate % 2) * wave->slots + slot;
+    return (slice){wave->rings + position * wave->slice_size + wave->corner, wave->row_stride};
 }
 
-HS_INLINE void compute_row_as(const wavefront *wave, row_inputs in, real *out, int64_t width,
-                              int step, row_job job, int dims, bool diagonal) {
-    const real *b = (const real *)wave->how->b + in.n, *face_lo[3], *face_hi[3];
-    const float *masses = sizeof(real) == sizeof(float) ? wave->A->mass + in.n : NULL;
-    UNROLLED for (int d = 0; d < dims; d++) {
-        face_lo[d] = (const real *)wave->A->face[d] + in.n;
-        face_hi[d] = face_lo[d] + (d == 0 ? 1 : wave->tile->stride[d]);
-    }
-    const vec momentum = splat(wave->how->momentum[step]), weight = splat(wave->how->weight[step]);
-
-    for (int64_t i = 0; i < width; i += LANES) {
-        const vec mass = sizeof(real) == sizeof(float) ? load_single(masses + i) : splat(1);
-        const vec x = job == FIRST_STEP ? splat(0) : load(in.x + i);
-        vec z = job == FIRST_STEP ? load(b + i) : load(b + i) - mass * x, sum = mass;
-        UNROLLED for (int d = 0; d < dims; d++) {
-            const vec lo = load(face_lo[d] + i), hi = load(face_hi[d] + i);
-            sum += lo + hi;
-            if (job == FIRST_STEP)
-                continue;
-            const int64_t stride = d == 0 ? 1 : in.row_stride;
-            z -= HS_OUTFLOW(lo, hi, load(d == dims - 1 ? in.below + i : in.x + i - stride), x,
-                            load(d == dims - 1 ? in.above + i : in.x + i + stride));
-        }
-        if (diagonal)
-            z /= sum;
-        if (job == STEP)
-            z = HS_RELAXED(x, load(in.old + i), z, momentum, weight);
-        store(out + i, job == FIRST_STEP ? weight * z : z, LANES);
-    }
+static real *cell_of(slice of, row_place at, int64_t i) {
+    return of.corner + at.number * of.row_stride + i;
 }
 
-HS_INLINE void compute_row_in(const wavefront *wave, row_inputs in, real *out, int64_t width,
-                              int step, row_job job, int dims) {
-    const bool diagonal = wave->how->diagonal;
-    if (job == RESIDUAL)
-        compute_row_as(wave, in, out, width, 0, RESIDUAL, dims, false);
-    else if (job == STEP && diagonal)
-        compute_row_as(wave, in, out, width, step, STEP, dims, true);
-    else if (job == STEP)
-        compute_row_as(wave, in, out, width, step, STEP, dims, false);
-    else if (diagonal)
-        compute_row_as(wave, in, out, width, 0, FIRST_STEP, dims, true);
-    else
-        compute_row_as(wave, in, out, width, 0, FIRST_STEP, dims, false);
-}
-
-// The fine cells' x = from + coarse_x, for `width` cells from cell i of a row.
-static void prolong_row(const wavefront *wave, real *restrict x, int64_t i, int64_t width,
-                        int64_t row, int64_t m) {
+// Iterate 0 on the box, from the coarse level. Beyond the walls it is zero.
+static void prolong_row(const wavefront *wave, hs_box box, row_place at, real *x) {
     const hs_relaxation *how = wave->how;
-    const int64_t *mesh = wave->tile->mesh, n = field_index(wave, i, row, m);
-    const int64_t j = wave->axis == 1 ? m : wave->block.lo[1] + row, k = wave->axis == 1 ? 0 : m;
-    if (how->from)
-        memcpy(x, (const real *)how->from + n, (size_t)width * sizeof *x);
-    else
-        memset(x, 0, (size_t)width * sizeof *x);
-    if (j < 0 || j >= mesh[1] || k < 0 || k >= mesh[2])
-        return;
-
-    const int64_t lo = hs_max(i, 0) >> how->shift[0];
-    const int64_t count = ((hs_min(i + width, mesh[0]) - 1) >> how->shift[0]) + 1 - lo;
-    const float *restrict coarse =
-        how->coarse_x + hs_tile_index(how->coarse, lo, j >> how->shift[1], k >> how->shift[2]);
-    x += (lo << how->shift[0]) - i;
-    if (!how->shift[0])
-        for (int64_t c = 0; c < count; c++)
-            x[c] += coarse[c];
-    else
-        for (int64_t c = 0; c < count; c++) {
-            x[2 * c] += coarse[c];
-            x[2 * c + 1] += coarse[c];
-        }
+    const int64_t *mesh = wave->tile->mesh, origin = wave->block.lo[0];
+    const bool inside = at.j >= 0 && at.j < mesh[1] && at.k >= 0 && at.k < mesh[2];
+    const int64_t lo = hs_max(box.lo[0], 0), hi = inside ? hs_min(box.hi[0], mesh[0]) : lo;
+    if (inside) {
+        const int64_t first = lo >> how->shift[0], fine = first << how->shift[0];
+        prolong_cells(x + (fine - origin),
+                      how->from
+                          ? (const real *)how->from + hs_tile_index(wave->tile, fine, at.j, at.k)
+                          : wave->zeros + (fine - origin),
+                      how->coarse_x + hs_tile_index(how->coarse, first, at.j >> how->shift[1],
+                                                    at.k >> how->shift[2]),
+                      ((hi - 1) >> how->shift[0]) + 1 - first, how->shift[0]);
+    }
+    memset(x + (box.lo[0] - origin), 0, (size_t)(lo - box.lo[0]) * sizeof *x);
+    memset(x + (hi - origin), 0, (size_t)(box.hi[0] - hi) * sizeof *x);
 }
 
-// Adds a row of residuals, given from the block's lowest x, to the block's coarse cells.
-static void restrict_row(const wavefront *wave, const real *restrict r, int64_t row, int64_t m) {
+// Adds a row of residuals to the block's coarse cells.
+static void restrict_row(const wavefront *wave, row_place at) {
     const int *shift = wave->how->shift;
     const hs_box box = hs_box_coarsen(wave->block, shift);
-    const int64_t j = wave->axis == 1 ? m : wave->block.lo[1] + row, k = wave->axis == 1 ? 0 : m;
-    if (j >> shift[1] < box.lo[1] || k >> shift[2] < box.lo[2] || hs_box_empty(box))
+    const int64_t j = at.j >> shift[1], k = at.k >> shift[2];
+    if (j < box.lo[1] || k < box.lo[2] || hs_box_empty(box))
         return;
-
-    const int64_t count = hs_box_extent(box, 0);
-    float *restrict coarse = wave->how->coarse_b + hs_tile_index(wave->how->coarse, box.lo[0],
-                                                                 j >> shift[1], k >> shift[2]);
-    if (!(j & shift[1]) && !(k & shift[2]))
-        memset(coarse, 0, (size_t)count * sizeof *coarse);
-    r += (box.lo[0] << shift[0]) - wave->block.lo[0];
-    if (!shift[0])
-        for (int64_t c = 0; c < count; c++)
-            coarse[c] += (float)r[c];
-    else
-        for (int64_t c = 0; c < count; c++)
-            coarse[c] += (float)(r[2 * c] + r[2 * c + 1]);
+    restrict_cells(wave->how->coarse_b + hs_tile_index(wave->how->coarse, box.lo[0], j, k),
+                   (at.j & shift[1]) || (at.k & shift[2]),
+                   wave->residuals + ((box.lo[0] << shift[0]) - wave->block.lo[0]),
+                   hs_box_extent(box, 0), shift[0]);
 }
 
-// Rows are counted from the block's lowest; 2D has just that one.
-static int64_t end_row(const wavefront *wave, hs_box box) {
-    return wave->axis == 1 ? 1 : box.hi[1] - wave->block.lo[1];
+static void point_at_matrix(const wavefront *wave, int64_t n, row *it) {
+    it->b = (const real *)wave->how->b + n;
+    it->mass = wave->A->mass ? (const real *)wave->A->mass + n : NULL;
+    for (int d = 0; d <= wave->axis; d++) {
+        it->face_lo[d] = (const real *)wave->A->face[d] + n;
+        it->face_hi[d] = it->face_lo[d] + wave->tile->stride[d];
+    }
 }
 
-static void compute_slice(const wavefront *wave, int layer, int64_t m) {
+// The last layer writes to the fields, as far as the block goes.
+static void point_at_results(const wavefront *wave, row_place at, int64_t n, row *it) {
+    const hs_relaxation *how = wave->how;
+    const bool in_block = at.j < wave->block.hi[1] && at.k < wave->block.hi[2];
+    real *copy = how->coarse_b ? how->to : how->to_old;
+    it->out = how->coarse_b ? wave->residuals : (real *)how->to + n;
+    it->copy = copy ? copy + n : NULL;
+    it->delivered = in_block ? hs_box_extent(wave->block, 0) : 0;
+}
+
+static row_kernel *kernel_of(const wavefront *wave, int layer) {
+    unsigned variant = (layer == 0 ? FIRST_STEP : STEP) | (wave->how->diagonal ? DIAGONAL : 0);
+    if (layer == wave->layers)
+        variant = (wave->how->coarse_b ? RESIDUAL : variant) | DELIVERS;
+    return ROW_KERNELS[variant | (wave->axis == 2 ? IN_3D : 0)];
+}
+
+HS_INLINE void compute_slice(wavefront *wave, int axis, int layer, int64_t m) {
     const hs_relaxation *how = wave->how;
     const int margin = wave->layers - layer;
-    const hs_box box = hs_box_grow(wave->target, wave->tile->dims, margin);
-    const bool from_zero = !how->from && !how->coarse_x;
-    if (m < box.lo[wave->axis] || (layer == 0 && !from_zero && !how->coarse_x))
+    if (m < wave->target.lo[axis] - margin || (layer == 0 && !wave->from_zero && !how->coarse_x))
         return;
 
-    const row_job job = layer == 0 ? FIRST_STEP : layer > wave->last ? RESIDUAL : STEP;
-    const int step = from_zero ? layer : layer - 1;
-    const slice out = job == RESIDUAL ? (slice){wave->residuals, 0} : iterate_slice(wave, layer, m);
-    slice x = out, below = out, above = out, old = out;
-    if (layer > 0) {
-        x = iterate_slice(wave, layer - 1, m);
-        below = iterate_slice(wave, layer - 1, m - 1);
-        above = iterate_slice(wave, layer - 1, m + 1);
-        old = iterate_slice(wave, layer - 2, m);
-    }
+    const slice out = iterate_slice(wave, layer, m), old = iterate_slice(wave, layer - 2, m);
+    const slice x = iterate_slice(wave, layer - 1, m);
+    const slice below = iterate_slice(wave, layer - 1, m - 1);
+    const slice above = iterate_slice(wave, layer - 1, m + 1);
     // Rows start early enough to keep the vectors aligned; the extra lanes are never used.
-    const int64_t start = -hs_round_up(margin, LANES),
-                  width = box.hi[0] - wave->block.lo[0] - start;
-    for (int64_t row = wave->axis == 1 ? 0 : -margin; row < end_row(wave, box); row++) {
-        real *to = out.corner + row * out.row_stride;
+    const int64_t start = -hs_round_up(margin, LANES), origin = wave->block.lo[0];
+    const int64_t step = hs_min(wave->from_zero ? layer : hs_max(layer - 1, 0), how->steps - 1);
+    row it;
+    it.momentum = (real)how->momentum[step];
+    it.weight = (real)how->weight[step];
+    it.width = wave->target.hi[0] + margin - origin - start;
+
+    const int64_t rows = axis == 1 ? 1 : hs_box_extent(wave->target, 1) + 2 * (int64_t)margin;
+    for (int64_t number = -margin; number < rows - margin; number++) {
+        const row_place at = place_of(wave, number, m);
         if (layer == 0 && how->coarse_x) {
-            prolong_row(wave, to - margin, box.lo[0], hs_box_extent(box, 0), row, m);
+            prolong_row(wave, hs_box_grow(wave->target, axis + 1, margin), at, cell_of(out, at, 0));
             continue;
         }
-        const int64_t first = row * x.row_stride + start;
-        const row_inputs in = {
-            x.corner + first,     below.corner + first,
-            above.corner + first, old.corner + row * old.row_stride + start,
-            x.row_stride,         field_index(wave, wave->block.lo[0] + start, row, m)};
-        if (wave->axis == 1)
-            compute_row_in(wave, in, to + start, width, step, job, 2);
-        else
-            compute_row_in(wave, in, to + start, width, step, job, 3);
-        if (job == RESIDUAL)
-            restrict_row(wave, to, row, m);
+        const int64_t n = hs_tile_index(wave->tile, origin + start, at.j, at.k);
+        point_at_matrix(wave, n, &it);
+        it.x = cell_of(x, at, start);
+        it.x_lo[1] = it.x - x.row_stride;
+        it.x_hi[1] = it.x + x.row_stride;
+        it.x_lo[axis] = cell_of(below, at, start);
+        it.x_hi[axis] = cell_of(above, at, start);
+        it.x_old = cell_of(old, at, start);
+        it.out = cell_of(out, at, start);
+        if (margin == 0)
+            point_at_results(wave, at, n, &it);
+        wave->bx += kernel_of(wave, layer)(&it);
+        if (margin == 0 && how->coarse_b)
+            restrict_row(wave, at);
     }
 }
 
-static double dot_row(const real *x, const real *y, int64_t width) {
-    vec sum = splat(0);
-    int64_t i = 0;
-    for (; i + LANES < width; i += LANES)
-        sum += load(x + i) * load(y + i);
-    return sum_lanes(sum + first_lanes(load(x + i) * load(y + i), (int)(width - i)));
-}
-
-static void write_slice(wavefront *wave, int iterate, int64_t m, real *field, bool sums) {
-    if (!field || m < wave->block.lo[wave->axis] || m >= wave->block.hi[wave->axis])
-        return;
-    const slice from = iterate_slice(wave, iterate, m);
-    const int64_t width = hs_box_extent(wave->block, 0);
-    for (int64_t row = 0; row < end_row(wave, wave->block); row++) {
-        const real *x = from.corner + row * from.row_stride;
-        const int64_t n = field_index(wave, wave->block.lo[0], row, m);
-        memcpy(field + n, x, (size_t)width * sizeof *x);
-        if (sums)
-            wave->bx += dot_row(x, (const real *)wave->how->b + n, width);
-    }
-}
-
-static void march(wavefront *wave, bool sums) {
+static void march(wavefront *wave) {
     wave->target = wave->block;
     for (int d = 0; d < 3 && wave->how->coarse_b; d++)
         wave->target.hi[d] += wave->block.hi[d] & wave->how->shift[d];
 
     const hs_box all = hs_box_grow(wave->target, wave->tile->dims, wave->layers);
-    for (int64_t front = all.lo[wave->axis]; front < all.hi[wave->axis]; front++) {
-        for (int layer = 0; layer <= wave->layers; layer++)
-            compute_slice(wave, layer, front - layer);
-        write_slice(wave, wave->last, front - wave->last, wave->how->to, sums);
-        write_slice(wave, wave->last - 1, front - wave->last, wave->how->to_old, false);
+    wave->lap = all.lo[wave->axis];
+    for (int64_t front = wave->lap; front < all.hi[wave->axis]; front++) {
+        if (front == wave->lap + wave->slots)
+            wave->lap = front;
+        for (int layer = 0; layer <= wave->layers; layer++) {
+            if (wave->axis == 1)
+                compute_slice(wave, 1, layer, front - layer);
+            else
+                compute_slice(wave, 2, layer, front - layer);
+        }
     }
 }
 
@@ -252,8 +195,8 @@ void RELAX(const hs_region *at, const hs_stencil *A, const hs_relaxation *how) {
         return;
     const int dims = at->tile->dims;
     wavefront wave = {.tile = at->tile, .A = A, .how = how, .axis = dims - 1};
-    wave.last = how->from || how->coarse_x ? how->steps : how->steps - 1;
-    wave.layers = wave.last + (how->coarse_b ? 1 : 0);
+    wave.from_zero = !how->from && !how->coarse_x;
+    wave.layers = how->steps - (wave.from_zero ? 1 : 0) + (how->coarse_b ? 1 : 0);
     wave.slots = wave.layers + 2;
 
     const int64_t live_bytes = (int64_t)sizeof(real) * (dims + 4) * wave.slots;
@@ -275,7 +218,7 @@ void RELAX(const hs_region *at, const hs_stencil *A, const hs_relaxation *how) {
     wave.residuals = wave.zeros + wave.row_stride;
 
     while (hs_next_block(at->box, blocking, &wave.block))
-        march(&wave, at->sums != NULL);
+        march(&wave);
     if (at->sums)
         at->sums[0] += wave.bx;
     free(wave.rings);

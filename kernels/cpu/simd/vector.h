@@ -11,6 +11,9 @@
 #else
 #define HS_VECTOR_BYTES 16
 #endif
+#ifdef __x86_64__
+#define IN_X86_REGISTERS
+#endif
 #endif
 
 #ifndef HS_ISA
@@ -43,6 +46,15 @@ HS_INLINE vec splat(double value) {
 
 HS_INLINE vec load(const real *from) {
     return *(const vec *)from;
+}
+
+// For a value with several uses, each of which GCC would otherwise give a load of its own.
+HS_INLINE vec load_once(const real *from) {
+    vec value = load(from);
+#ifdef IN_X86_REGISTERS
+    __asm__("" : "+v"(value));
+#endif
+    return value;
 }
 
 // A row may end within a vector. Loads run on into the padding; stores and sums do not.

@@ -1,0 +1,136 @@
+"""What is particular to each solver: iteration counts, depths, limits and awkward problems."""
+
+import pytest
+from matrix import METHODS, assert_answers, solve_all
+
+FAST_METHODS = [method for method in METHODS if method["solver"] != "jacobi"]
+
+
+def write_deck(folder, *lines):
+    path = folder / "deck.in"
+    path.write_text("\n".join(["*tea", *lines, "*endtea"]))
+    return path
+
+
+def most_iterations(solved):
+    assert all(result["converged"] for _, result in solved)
+    return [max(result["iterations"]) for _, result in solved]
+
+
+def assert_one_answer(solved, rel=1e-9):
+    for job, result in solved:
+        assert result["converged"], job
+        assert result["U"] == pytest.approx(solved[0][1]["U"], rel=rel, abs=0), job
+        assert result["energy"] == pytest.approx(solved[0][1]["energy"], rel=rel, abs=0), job
+
+
+def test_mgcg_takes_the_same_few_iterations_on_any_mesh_and_workers(build):
+    meshes = ["250x250", "1000x1000", "1009x997", "513x257", "3001x1", "1x2000", "5x700"]
+    jobs = [{"deck": "problem2", "solver": "mgcg", "steps": 2, "cells": cells} for cells in meshes]
+    alone = most_iterations(solve_all(build, "omp", 1, jobs))
+    assert max(alone) <= 25
+    for workers in (2, 7, 24):
+        counts = most_iterations(solve_all(build, "omp", workers, jobs))
+        assert counts == pytest.approx(alone, abs=2), workers
+
+
+def test_mgcg_on_oblong_cells_and_in_3d(build):
+    jobs = [
+        {"deck": deck, "solver": "mgcg", "steps": 2, "cells": cells}
+        for deck, cells in [
+            ("problem2", "100x2500"),
+            ("problem2", "2500x100"),
+            ("problem4-3d", "20x30x500"),
+            ("problem4-3d", "83x79x89"),
+        ]
+    ]
+    *oblong, cube = most_iterations(solve_all(build, "omp", 2, jobs))
+    assert max(oblong) <= 40
+    assert cube <= 25
+
+
+@pytest.mark.parametrize(("driver", "workers"), [("omp", 1), ("omp", 4), ("mpi", 6)])
+def test_any_halo_depth_gives_the_same_steps(build, expected, driver, workers):
+    """Depth 40 takes several passes an exchange, and reaches past the next tile."""
+    depths = (1, 2, 5, 13, 40)
+    for settings in ({"solver": "chebyshev"}, {"solver": "ppcg", "inner_steps": 17}):
+        jobs = [{"deck": "oblong", "halo_depth": depth, **settings} for depth in depths]
+        solved = solve_all(build, driver, workers, jobs)
+        assert_answers(solved, expected)
+        counts = most_iterations(solved)
+        assert counts == pytest.approx([counts[0]] * len(depths), abs=1)
+        exchanges = [result["halo_exchanges"] for _, result in solved]
+        assert exchanges == sorted(exchanges, reverse=True)
+        assert exchanges[0] > 4 * exchanges[-1]
+
+
+@pytest.mark.parametrize(("cells", "workers"), [("5x4", 7), ("3x3", 9), ("6x1", 6), ("1x1", 1)])
+def test_tiles_of_one_cell_or_none(build, cells, workers):
+    job = {"deck": "oblong", "cells": cells, "steps": 2}
+    alone = solve_all(build, "omp", 1, [job])
+    assert_one_answer(alone + solve_all(build, "omp", workers, [job | m for m in METHODS]))
+
+
+def test_reductions_and_exchanges_an_iteration(build):
+    expected = {"cg": (1, 1), "cg-classic": (1, 2), "pipecg": (1, 1), "chebyshev": (1 / 4, 0)}
+    for solver, (exchanges, reductions) in expected.items():
+        job = {"deck": "oblong", "solver": solver, "steps": 1, "halo_depth": 4}
+        jobs = [job | {"iterations": 20}, job | {"iterations": 60}]
+        (_, short), (_, long) = solve_all(build, "omp", 2, jobs)
+        assert (short["iterations"], long["iterations"]) == ([20], [60])
+        assert long["halo_exchanges"] - short["halo_exchanges"] == 40 * exchanges
+        assert long["reductions"] - short["reductions"] == 40 * reductions
+
+
+@pytest.mark.parametrize("deck", ["point", "uniform"])
+def test_fixed_work_far_past_convergence_keeps_the_answer(build, expected, deck):
+    jobs = [{"deck": deck, "iterations": 1500, **method} for method in METHODS]
+    for job, result in solve_all(build, "omp", 1, jobs):
+        assert set(result["iterations"]) == {1500}, job
+        assert result["U"] == pytest.approx(expected[deck]["U"], rel=1e-9), job
+
+
+@pytest.mark.parametrize("criterion", ["relative", "absolute"])
+def test_a_tolerance_below_rounding_is_met_at_the_floor(build, expected, criterion):
+    jobs = [{"deck": "point", "eps": 1e-200, "criterion": criterion, **m} for m in METHODS]
+    assert_answers(solve_all(build, "omp", 2, jobs), expected)
+
+
+def test_the_cap_is_not_convergence(build):
+    jobs = [{"deck": "oblong", **method, "max_iters": 3, "steps": 1} for method in METHODS]
+    for job, result in solve_all(build, "omp", 2, jobs):
+        assert (result["converged"], result["iterations"]) == (False, [3]), job
+
+
+@pytest.mark.parametrize("criterion", ["relative", "absolute"])
+def test_mirroring_keeps_the_iterations_and_multiplies_u(build, criterion):
+    for deck, mirror, copies in [("oblong", "3x2", 6), ("point", "2x3", 6), ("box3d", "1x2x2", 4)]:
+        job = {"deck": deck, "eps": 1e-9, "criterion": criterion, "steps": 2}
+        (_, one), (_, many) = solve_all(build, "omp", 3, [job, job | {"mirror": mirror}])
+        assert many["iterations"] == pytest.approx(one["iterations"], abs=1)
+        assert many["U"] == pytest.approx(copies * one["U"], rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("dense", "light", "energy", "timestep"),
+    [(1e4, 1, 1, 10), (1e6, 1e-2, 1, 1e-3), (2, 1, 1, 300), (50, 1, 1e80, 1), (50, 1, 1e-80, 1)],
+    ids=["contrast 1e4", "contrast 1e8", "stiff", "huge", "tiny"],
+)
+def test_hard_materials(build, tmp_path, dense, light, energy, timestep):
+    deck = write_deck(
+        tmp_path,
+        f"state 1 density={dense} energy={energy / dense}",
+        f"state 2 density={light} energy={9 * energy} geometry=circle xmin=1 ymin=1 radius=0.7",
+        f"state 3 density={light} energy=0 geometry=rectangle xmin=1.9 xmax=2.1 ymin=0 ymax=1.5",
+        f"x_cells=45 y_cells=31 xmax=3 ymax=2 initial_timestep={timestep} end_step=2 tl_eps=1e-15",
+    )
+    assert_one_answer(solve_all(build, "omp", 2, [{"deck": deck, **m} for m in FAST_METHODS]))
+
+
+def test_a_3d_deck_that_is_uniform_in_z_gives_the_2d_answer(build, expected, root, tmp_path):
+    text = (root / "tests/cases/oblong.in").read_text()
+    text = text.replace("geometry=rectangle", "geometry=cuboid zmin=0 zmax=1")
+    deck = tmp_path / "deep.in"
+    deck.write_text(text.replace("*endtea", "z_cells=5 zmin=0 zmax=1\n*endtea"))
+    solved = solve_all(build, "omp", 2, [{"deck": deck, **method} for method in FAST_METHODS])
+    assert_answers(solved, {deck: expected["oblong"]})
