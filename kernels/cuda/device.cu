@@ -1,0 +1,259 @@
+// Opens the GPU, and fills the slots for memory, order and recordings.
+#include "kernels/cuda/runtime.cuh"
+
+extern "C" {
+#include "kernels/cuda/device.h"
+}
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+namespace hs_cuda {
+
+device_context context;
+
+void check(cudaError_t status, const char *call) {
+    if (status != cudaSuccess)
+        hs_die("the GPU failed: %s, in %s", cudaGetErrorString(status), call);
+}
+
+cudaStream_t stream(void) {
+    if (void (*held_back)(void) = context.held_back) {
+        context.held_back = NULL;
+        held_back();
+    }
+    return context.stream;
+}
+
+// ---- Order
+
+static void enter(void) {
+}
+
+static void wait(void) {
+    CHECK(cudaStreamSynchronize(stream()));
+}
+
+static bool busy(void) {
+    const cudaError_t status = cudaStreamQuery(stream());
+    if (status != cudaErrorNotReady)
+        check(status, "cudaStreamQuery");
+    return status == cudaErrorNotReady;
+}
+
+// ---- Memory
+
+static bool granted(cudaError_t status) {
+    if (status != cudaErrorMemoryAllocation)
+        check(status, "an allocation");
+    return status == cudaSuccess;
+}
+
+static void *allocate(size_t bytes, bool) {
+    void *memory;
+    return granted(cudaMalloc(&memory, bytes ? bytes : 1)) ? memory : NULL;
+}
+
+static void release(void *memory, size_t) {
+    CHECK(cudaFree(memory));
+}
+
+// Pinned, so that pack and unpack reach it from the GPU with no copy in between.
+static void *allocate_staging(size_t bytes) {
+    void *memory;
+    return granted(cudaMallocHost(&memory, bytes ? bytes : 1)) ? memory : NULL;
+}
+
+static void release_staging(void *memory) {
+    CHECK(cudaFreeHost(memory));
+}
+
+// Solvers move a few scalars in every iteration, which a kernel does sooner than a copy engine.
+enum { NOTE_BYTES = 128 };
+
+struct note {
+    char bytes[NOTE_BYTES];
+};
+
+static note *mailbox; // pinned
+
+static __global__ void write_note(char *to, const __grid_constant__ note text) {
+    await_turn();
+    to[threadIdx.x] = text.bytes[threadIdx.x];
+}
+
+static __global__ void read_note(note *to, const char *from) {
+    await_turn();
+    to->bytes[threadIdx.x] = from[threadIdx.x];
+}
+
+static bool fits_note(size_t bytes) {
+    return 0 < bytes && bytes <= NOTE_BYTES;
+}
+
+static void clear(void *memory, size_t bytes) {
+    if (fits_note(bytes))
+        launch(write_note, 1, (int)bytes, 0, (char *)memory, note{});
+    else
+        CHECK(cudaMemsetAsync(memory, 0, bytes, stream()));
+}
+
+static void copy_and_wait(void *to, const void *from, size_t bytes) {
+    CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()));
+    wait();
+}
+
+static void upload(void *memory, const void *host, size_t bytes) {
+    if (!fits_note(bytes))
+        return copy_and_wait(memory, host, bytes);
+    note text = {};
+    memcpy(&text, host, bytes);
+    launch(write_note, 1, (int)bytes, 0, (char *)memory, text);
+}
+
+static void download(void *host, const void *memory, size_t bytes) {
+    if (!fits_note(bytes))
+        return copy_and_wait(host, memory, bytes);
+    launch(read_note, 1, (int)bytes, 0, mailbox, (const char *)memory);
+    wait();
+    memcpy(host, mailbox, bytes);
+}
+
+// ---- Recordings are CUDA graphs
+
+static void record(void) {
+    CHECK(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal));
+    context.recording = true;
+}
+
+static hs_recording *finish(void) {
+    cudaGraph_t graph;
+    cudaGraphExec_t runnable;
+    CHECK(cudaStreamEndCapture(stream(), &graph));
+    context.recording = false;
+    CHECK(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
+    CHECK(cudaGraphDestroy(graph));
+    return (hs_recording *)runnable;
+}
+
+static void replay(hs_recording *recording) {
+    CHECK(cudaGraphLaunch((cudaGraphExec_t)recording, stream()));
+}
+
+static void discard(hs_recording *recording) {
+    if (recording)
+        CHECK(cudaGraphExecDestroy((cudaGraphExec_t)recording));
+}
+
+// ---- Opening
+
+static const hs_kernels *fill_table(void) {
+    static hs_kernels table;
+    table.name = "cuda";
+    table.on_device = true;
+    table.allocate = allocate;
+    table.release = release;
+    table.allocate_staging = allocate_staging;
+    table.release_staging = release_staging;
+    table.clear = clear;
+    table.upload = upload;
+    table.download = download;
+    table.enter = enter;
+    table.wait = wait;
+    table.busy = busy;
+    table.record = record;
+    table.finish = finish;
+    table.replay = replay;
+    table.discard = discard;
+    add_vector_kernels(&table);
+    add_stencil_kernels(&table);
+    add_cg_kernels(&table);
+    add_run_kernels(&table);
+    add_level_kernels(&table);
+    add_relax_kernels(&table);
+    return &table;
+}
+
+// Never launched: its attributes tell which of the build's architectures this GPU runs.
+static __global__ void sample_kernel(void) {
+}
+
+// What the kernels for 3D need of a block's shared memory, and what they keep for their sums.
+enum { LEAST_SHARED_BYTES = 96 << 10, RESERVED_SHARED_BYTES = 4 << 10 };
+
+static bool take_gpu(hs_gpu *gpu, hs_error *error) {
+    cudaDeviceProp properties;
+    cudaError_t status = cudaGetDeviceProperties(&properties, gpu->index);
+    if (status == cudaSuccess)
+        status = cudaSetDevice(gpu->index);
+    if (status != cudaSuccess)
+        return hs_fail(error, HS_EXIT_MACHINE, "cannot use GPU %d: %s", gpu->index,
+                       cudaGetErrorString(status));
+    snprintf(gpu->name, sizeof gpu->name, "%s", properties.name);
+    gpu->cache_bytes = properties.l2CacheSize;
+    if (properties.sharedMemPerBlockOptin < LEAST_SHARED_BYTES)
+        return hs_fail(error, HS_EXIT_MACHINE,
+                       "the GPU (%s) has %zu KiB of shared memory a block, and %d KiB are needed",
+                       gpu->name, properties.sharedMemPerBlockOptin >> 10,
+                       LEAST_SHARED_BYTES >> 10);
+
+    cudaFuncAttributes compiled;
+    status = cudaFuncGetAttributes(&compiled, sample_kernel);
+    if (status != cudaSuccess)
+        return hs_fail(error, HS_EXIT_MACHINE,
+                       "cannot run on the GPU (%s): %s; it needs a build with CUDA_ARCH=%d%d",
+                       gpu->name, cudaGetErrorString(status), properties.major, properties.minor);
+    context.early_launch = compiled.ptxVersion >= 90;
+    context.multiprocessors = properties.multiProcessorCount;
+    context.shared_bytes = (int)properties.sharedMemPerBlockOptin - RESERVED_SHARED_BYTES;
+    return true;
+}
+
+static void start_stream(void) {
+    meeting_point *meeting = &context.meeting;
+    CHECK(cudaStreamCreateWithFlags(&context.stream, cudaStreamNonBlocking));
+    CHECK(cudaMalloc(&meeting->partial_sums, sizeof(double[HS_MAX_SUMS][MAX_BLOCKS])));
+    CHECK(cudaMalloc(&meeting->arrivals, sizeof *meeting->arrivals));
+    CHECK(cudaMallocHost(&mailbox, sizeof *mailbox));
+    clear(meeting->arrivals, sizeof *meeting->arrivals);
+}
+
+static void end_stream(void) {
+    CHECK(cudaFreeHost(mailbox));
+    CHECK(cudaFree(context.meeting.partial_sums));
+    CHECK(cudaFree(context.meeting.arrivals));
+    CHECK(cudaStreamDestroy(context.stream));
+    context = {};
+}
+
+} // namespace hs_cuda
+
+const hs_kernels *hs_cuda_kernels(int node_rank, hs_gpu *gpu, hs_error *error) {
+    // By default a kernel is loaded at its first launch, which would fall into the timed solve.
+    setenv("CUDA_MODULE_LOADING", "EAGER", 0);
+
+    *gpu = {};
+    const cudaError_t status = cudaGetDeviceCount(&gpu->count);
+    if (status != cudaSuccess) {
+        hs_fail(error, HS_EXIT_MACHINE, "no usable GPU: %s",
+                status == cudaErrorInsufficientDriver
+                    ? "the NVIDIA driver is missing, or older than the CUDA of this build"
+                    : cudaGetErrorString(status));
+        return NULL;
+    }
+    gpu->index = node_rank % gpu->count;
+    if (!hs_cuda::take_gpu(gpu, error))
+        return NULL;
+    hs_cuda::start_stream();
+
+    size_t total_bytes;
+    CHECK(cudaMemGetInfo(&gpu->free_bytes, &total_bytes));
+    CHECK(cudaDeviceGetPCIBusId(gpu->bus_id, sizeof gpu->bus_id, gpu->index));
+    return hs_cuda::fill_table();
+}
+
+void hs_cuda_close(void) {
+    if (hs_cuda::context.stream)
+        hs_cuda::end_stream();
+}

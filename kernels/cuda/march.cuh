@@ -1,0 +1,226 @@
+// The march, for operations that need a cell's neighbours.
+//
+// A team of threads holds one plane of a piece of the box, a pack to a thread, and marches along
+// the last axis. In 2D a plane is a row and a team is one warp; in 3D a team is a block.
+// Neighbours along x come by shuffle, along y in 3D through shared memory, and along the march from
+// the thread's own registers. Teams never wait for each other: their planes overlap by a margin in
+// which each stencil that is applied spoils one more layer, and only the cells inside are stored.
+//
+// Inputs are copied to shared memory some planes ahead, which keeps the memory system busy with few
+// threads and costs no registers.
+#pragma once
+
+#include "kernels/cuda/copy.cuh"
+#include "kernels/cuda/march_plan.cuh"
+
+namespace hs_cuda {
+
+// A block has up to ROWS rows of LANES packs of 16 bytes, and fetches AHEAD planes ahead. A
+// multiprocessor is to run BLOCKS blocks at once. The loop is unrolled UNROLL times.
+template <typename T, int DIMS_, int LANES_, int ROWS_, int AHEAD_, int BLOCKS_, int UNROLL_>
+struct formation {
+    static constexpr int DIMS = DIMS_, ALONG = DIMS - 1, WIDTH = 16 / sizeof(T), LANES = LANES_,
+                         ROWS = ROWS_, THREADS = LANES * ROWS, AHEAD = AHEAD_, BLOCKS = BLOCKS_,
+                         UNROLL = UNROLL_;
+    typedef T real;
+    typedef pack<T, WIDTH> cells;
+    static_assert(DIMS == 3 ? WARP % LANES == 0 : LANES == WARP, "a row lies within one warp");
+};
+
+// One thread's part in a task.
+struct track {
+    int x, y;       // of its pack; y is 0 in 2D
+    int lo, hi;     // the task's planes
+    int piece;      // along the march
+    int64_t origin; // the pack's index in plane 0
+    int64_t stride; // between planes
+    unsigned mask;  // the cells that it stores
+
+    DEVICE bool owns(int plane) const {
+        return lo <= plane && plane < hi;
+    }
+};
+
+// Step n of a march, which takes in `plane`, where the thread's pack has `index`.
+struct position {
+    int n, plane;
+    int64_t index;
+};
+
+DEVICE char *shared_memory(void) {
+    extern __shared__ __align__(16) char bytes[];
+    return bytes;
+}
+
+// A team that fetches INPUTS packs a plane, and shows SHOWN packs to the rows beside it.
+template <typename F, int INPUTS, int SHOWN> class team : public F {
+  public:
+    using typename F::cells;
+    using typename F::real;
+
+    static constexpr int FETCHED_SLOTS = F::AHEAD * INPUTS;
+    static constexpr int SLOTS = FETCHED_SLOTS + (F::DIMS == 3 ? 2 * SHOWN : 0);
+    static constexpr int BYTES_A_WARP = SLOTS * WARP * sizeof(cells);
+
+    DEVICE team() {
+        const unsigned thread = threadIdx.x;
+        own = slots_of(thread);
+        below = slots_of(thread >= F::LANES ? thread - F::LANES : thread);
+        above = slots_of(thread + F::LANES < blockDim.x ? thread + F::LANES : thread);
+    }
+
+    // Calls work(track) for each of this team's tasks.
+    template <typename Work> DEVICE void share(const march_plan &plan, Work work) {
+        // The shuffle tells the compiler that a warp stays together.
+        const unsigned teams = F::DIMS == 2 ? F::ROWS : 1;
+        const unsigned member = F::DIMS == 2 ? __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0) : 0;
+        for (unsigned task = blockIdx.x * teams + member; task < plan.tasks;
+             task += gridDim.x * teams)
+            work(locate(plan, task));
+    }
+
+    // Marches up (`way` is 1) or down (-1) through the task's planes and the margins on either
+    // side. Calls step(position, inputs) with what request(position) has asked to fetch.
+    template <typename Request, typename Step>
+    DEVICE void march(const track &t, const cut &along, int way, Request request, Step step) {
+        const int planes = along.below + t.hi - t.lo + along.above;
+        const int first = way > 0 ? t.lo - along.below : t.hi - 1 + along.above;
+        const int64_t leap = way * t.stride;
+        int64_t index = t.origin + first * t.stride;
+        const auto look_ahead = [&](int n) {
+            if (n < planes)
+                request(position{n, first + way * n, index});
+            end_batch();
+            stage = stage == (F::AHEAD - 1) * INPUTS * WARP ? 0 : stage + INPUTS * WARP;
+            index += leap;
+        };
+#pragma unroll 1
+        for (int n = 0; n < F::AHEAD; n++)
+            look_ahead(n);
+#pragma unroll F::UNROLL
+        for (int n = 0; n < planes; n++) {
+            await_all_but<F::AHEAD - 1>();
+            cells inputs[INPUTS];
+            EACH (input, INPUTS)
+                inputs[input] = own[stage + input * WARP];
+            look_ahead(n + F::AHEAD);
+            side = SHOWN * WARP - side; // a slow row may still be reading the other side
+            step(position{n, first + way * n, index - (F::AHEAD + 1) * leap}, inputs);
+        }
+    }
+
+    DEVICE void fetch(int input, const real *from) {
+        start_copy(&own[stage + input * WARP], (const cells *)from);
+    }
+
+    DEVICE void fetch_cell(int input, int n, const real *from) {
+        start_copy(&own[stage + input * WARP].cell[n], from);
+    }
+
+    // What is shown can be read as `south` and `north` once the team has met, within the same step.
+    DEVICE void show(int slot, cells value) {
+        if constexpr (F::DIMS == 3)
+            own[shown(slot)] = value;
+    }
+
+    DEVICE void meet(void) {
+        if constexpr (F::DIMS == 3)
+            __syncthreads();
+    }
+
+    DEVICE cells south(int slot) const {
+        return below[shown(slot)];
+    }
+
+    DEVICE cells north(int slot) const {
+        return above[shown(slot)];
+    }
+
+  private:
+    cells *own, *below, *above;
+    int stage = 0, side = 0;
+
+    static DEVICE cells *slots_of(unsigned thread) {
+        return (cells *)shared_memory() + thread / WARP * (SLOTS * WARP) + thread % WARP;
+    }
+
+    DEVICE int shown(int slot) const {
+        return side + (FETCHED_SLOTS + slot) * WARP;
+    }
+
+    // Threads beyond the margin read what the last one within it reads, and store nothing.
+    template <int WIDTH>
+    static DEVICE int place(const cut &axis, int piece, int member, unsigned *mask) {
+        const int start = axis.start + piece * axis.length, end = min(start + axis.length, axis.hi);
+        const int first = start - axis.below + member * WIDTH;
+        *mask = mask_within<WIDTH>(first, max(start, axis.lo), end);
+        const int last_pack = (end - 1) & -WIDTH;
+        return min(first, (last_pack + WIDTH - 1 + axis.above) & -WIDTH);
+    }
+
+    static DEVICE track locate(const march_plan &plan, unsigned task) {
+        track t = {};
+        t.x = place<F::WIDTH>(plan.axis[0], task % plan.axis[0].pieces, threadIdx.x % F::LANES,
+                              &t.mask);
+        task /= plan.axis[0].pieces;
+        if constexpr (F::DIMS == 3) {
+            unsigned inside;
+            t.y =
+                place<1>(plan.axis[1], task % plan.axis[1].pieces, threadIdx.x / F::LANES, &inside);
+            t.mask *= inside;
+            task /= plan.axis[1].pieces;
+        }
+        const cut &along = plan.axis[F::ALONG];
+        t.piece = task;
+        t.lo = along.start + t.piece * along.length;
+        t.hi = min(t.lo + along.length, along.hi);
+        t.origin = plan.origin + t.x + t.y * plan.stride[1];
+        t.stride = plan.stride[F::ALONG];
+        return t;
+    }
+};
+
+// The pack one cell down x, and one cell up.
+template <typename T, int N> DEVICE pack<T, N> west_of(pack<T, N> value) {
+    pack<T, N> result;
+    result.cell[0] = __shfl_up_sync(ALL_LANES, value.cell[N - 1], 1);
+    EACH (n, N - 1)
+        result.cell[n + 1] = value.cell[n];
+    return result;
+}
+
+template <typename T, int N> DEVICE pack<T, N> shifted_in(pack<T, N> value, T next) {
+    EACH (n, N - 1)
+        value.cell[n] = value.cell[n + 1];
+    value.cell[N - 1] = next;
+    return value;
+}
+
+template <typename T, int N> DEVICE T next_cell(pack<T, N> value) {
+    return __shfl_down_sync(ALL_LANES, value.cell[0], 1);
+}
+
+template <typename T, int N> DEVICE pack<T, N> east_of(pack<T, N> value) {
+    return shifted_in(value, next_cell(value));
+}
+
+// Launches kernel(plan, arguments), whose threads form teams of type Team.
+template <typename Team, auto kernel, typename Arguments>
+void launch_march(const hs_region *at, margins reach, const Arguments &arguments) {
+    if (hs_box_empty(at->box))
+        return;
+    const int rows_that_fit = context.shared_bytes / Team::BYTES_A_WARP * (WARP / Team::LANES);
+    const int room[2] = {Team::LANES * Team::WIDTH, (int)hs_min(Team::ROWS, rows_that_fit)};
+    march_plan plan = cut_across(at, reach, Team::WIDTH, room);
+
+    const cut &y = plan.axis[1];
+    const int rows = Team::DIMS == 2 ? Team::ROWS : y.below + y.length + y.above;
+    const int teams = Team::DIMS == 2 ? Team::ROWS : 1;
+    const int warps = (int)hs_ceil_div(rows * Team::LANES, WARP);
+    const int shared_bytes = warps * Team::BYTES_A_WARP;
+    const int64_t blocks = hs_min(blocks_that_fit<kernel>(warps, shared_bytes), Team::BLOCKS);
+    cut_along(&plan, Team::DIMS, blocks * teams * context.multiprocessors);
+    launch(kernel, hs_ceil_div(plan.tasks, teams), warps * WARP, shared_bytes, plan, arguments);
+}
+
+} // namespace hs_cuda

@@ -1,0 +1,22 @@
+#include "kernels/cuda/relax.cuh"
+
+namespace hs_cuda {
+
+static void relax(const hs_region *at, const hs_stencil *A, const hs_relaxation *given) {
+    if (A->single)
+        relax_single(at, A, given);
+    else if (at->tile->dims == 2)
+        relax_as<tuned<2>::relax_double>(at, A, given);
+    else
+        relax_as<tuned<3>::relax_double>(at, A, given);
+}
+
+void add_relax_kernels(hs_kernels *table) {
+    table->relax = relax;
+    table->best_steps[0] = tuned<2>::BEST_STEPS;
+    table->best_steps[1] = tuned<3>::BEST_STEPS;
+    table->max_steps[0] = tuned<2>::MAX_STEPS;
+    table->max_steps[1] = tuned<3>::MAX_STEPS;
+}
+
+} // namespace hs_cuda

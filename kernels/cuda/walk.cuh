@@ -1,0 +1,83 @@
+// The walk, for operations whose threads need nothing of each other. It numbers the patches of a
+// box, x fastest, and deals them out in turn, so any shape of box keeps all threads busy.
+//
+// An operation derives from `walker` and is called as op(patch, sums).
+#pragma once
+
+#include "kernels/cuda/sums.cuh"
+
+namespace hs_cuda {
+
+// A patch is a pack of WIDTH cells and the HEIGHT - 1 packs above it.
+template <int WIDTH_, int SUMS_ = 0, int HEIGHT_ = 1> struct walker {
+    enum { WIDTH = WIDTH_, HEIGHT = HEIGHT_, SUMS = SUMS_ };
+};
+
+struct patch : spot {
+    int64_t number;
+    int offset[3]; // from the box's lowest corner
+};
+
+struct walk_plan {
+    int64_t first_index, stride[3];
+    int first_x, width; // the first pack starts at or before the box, at an aligned cell
+    unsigned patches[3];
+    unsigned leap[3]; // a thread's way from one patch to its next
+    sum_target target;
+};
+
+enum { WALK_THREADS = 256 };
+
+template <typename Op>
+__global__ void __launch_bounds__(WALK_THREADS) walk_kernel(const walk_plan plan, Op op) {
+    const unsigned thread = blockIdx.x * WALK_THREADS + threadIdx.x;
+    const unsigned row = thread / plan.patches[0];
+    unsigned i = thread % plan.patches[0], j = row % plan.patches[1], k = row / plan.patches[1];
+    double sums[Op::SUMS + 1] = {};
+    await_turn();
+
+    for (int64_t number = thread; k < plan.patches[2]; number += gridDim.x * WALK_THREADS) {
+        const int x = plan.first_x + (int)i * Op::WIDTH, y = (int)j * Op::HEIGHT;
+        const int64_t index = plan.first_index + x + y * plan.stride[1] + k * plan.stride[2];
+        op(patch{{index, mask_within<Op::WIDTH>(x, 0, plan.width)}, number, {x, y, (int)k}}, sums);
+
+        i += plan.leap[0], j += plan.leap[1], k += plan.leap[2];
+        if (i >= plan.patches[0])
+            i -= plan.patches[0], j++;
+        if (j >= plan.patches[1])
+            j -= plan.patches[1], k++;
+    }
+    if constexpr (Op::SUMS > 0)
+        add_to_sums<Op::SUMS>(plan.target, sums);
+}
+
+template <typename Op> void walk(const hs_region *at, Op op) {
+    const hs_tile *tile = at->tile;
+    const hs_box box = at->box;
+    if (hs_box_empty(box))
+        return;
+
+    walk_plan plan = {};
+    plan.first_index = hs_tile_index(tile, box.lo[0], box.lo[1], box.lo[2]);
+    plan.stride[1] = tile->stride[1];
+    plan.stride[2] = tile->stride[2];
+    plan.first_x = -(int)(plan.first_index % Op::WIDTH);
+    plan.width = (int)hs_box_extent(box, 0);
+    plan.patches[0] = (unsigned)hs_ceil_div(plan.width - plan.first_x, Op::WIDTH);
+    plan.patches[1] = (unsigned)hs_ceil_div(hs_box_extent(box, 1), Op::HEIGHT);
+    plan.patches[2] = (unsigned)hs_box_extent(box, 2);
+    plan.target = sums_of(at);
+
+    const int64_t patches = (int64_t)plan.patches[0] * plan.patches[1] * plan.patches[2];
+    // Many short blocks even out the load, but each adds to the cost of a sum.
+    const int fit = blocks_that_fit<walk_kernel<Op>>(WALK_THREADS / WARP, 0);
+    const int64_t most = Op::SUMS > 0 ? fit * context.multiprocessors : MAX_BLOCKS;
+    const int64_t blocks = hs_min(hs_ceil_div(patches, WALK_THREADS), most);
+    const unsigned threads = (unsigned)blocks * WALK_THREADS, rows = threads / plan.patches[0];
+    plan.leap[0] = threads % plan.patches[0];
+    plan.leap[1] = rows % plan.patches[1];
+    plan.leap[2] = rows / plan.patches[1];
+    launch(walk_kernel<Op>, blocks, WALK_THREADS, 0, plan, op);
+}
+
+} // namespace hs_cuda
