@@ -57,7 +57,14 @@ def test_a_lone_slowdown_among_many_points_asks_for_more_repeats(compare):
     new.add(MPI, 64, compute=2)
     status, text = compare(old, new)
     assert status == 0
-    assert "Undecided: 1 point looked slower. To confirm a lone regression among 41 takes at least 7 repeats" in text
+    assert "Undecided: 1 point looked slower" in text
+    assert "among 41 points cannot show with fewer than 7" in text
+
+
+def test_a_general_slowdown_shows_even_if_no_single_point_can(compare):
+    old, new = (sweep_of(time, time, workers=(1, 2, 4), repeats=3) for time in (1, 1.5))
+    status, text = compare(old, new)
+    assert (status, "REGRESSION across the board" in text) == (1, True)
 
 
 def test_a_point_that_now_fails_is_a_regression(compare):

@@ -27,7 +27,7 @@ def _spread(columns: list[list[Measure]], count: int) -> list[list[Measure]]:
 
 def phases_figure(subject: Subject) -> Chart | None:
     timed = [measure for measure in subject.scaling.measures if sum(measure.phases.values())]
-    if not timed:
+    if not any(time for measure in timed for phase, time in measure.phases.items() if phase != "compute"):
         return None
     series = [one for one, line in subject.scaling.lines.items() if any(measure in timed for measure in line)]
     every = list(grouped(timed, lambda measure: measure.x).values())
@@ -36,7 +36,7 @@ def phases_figure(subject: Subject) -> Chart | None:
     labels = [wrapped(one.label, 34) for one in series]
     bar_height = 0.06 + 0.11 * max(label.count("\n") + 1 for label in labels)
     chart = Chart(subject, across, ceil(len(shown) / across), bar_height * (len(series) + 0.2))
-    chart.margins.left, chart.margins.between = 0.15 + max(map(text_width, labels)), 0.15
+    chart.margins.left, chart.margins.between = 0.15 + max(map(text_width, labels)), 0.22
     # Beside a far slower series, the phases of a fast one would be too thin to see.
     shares = any(max(m.time.value for m in column) > 6 * min(m.time.value for m in column) for column in shown)
     for index, (axes, column) in enumerate(zip(chart.panels, shown, strict=False)):
@@ -60,7 +60,8 @@ def _draw_phases(chart: Chart, axes: Axes, column: list[Measure], series: list[S
     longest = 0.0
     for measure in column:
         spent = {phase: time for phase, time in measure.phases.items() if time}
-        widths = np.array(list(spent.values())) * (100 / sum(spent.values()) if shares else scale)
+        length = 100 if shares else scale * measure.time.value  # The phases' medians need not add up to the median.
+        widths = np.array(list(spent.values())) * length / sum(spent.values())
         ends, row = np.cumsum(widths), series.index(measure.point.series)
         colours = [PHASE_COLOURS[phase] for phase in spent]
         axes.broken_barh(list(zip(ends - widths, widths, strict=True)), (row - 0.36, 0.72), facecolors=colours)
@@ -79,7 +80,7 @@ def _draw_phases(chart: Chart, axes: Axes, column: list[Measure], series: list[S
 
 
 def _split_maps(subject: Subject) -> list[dict[tuple[int, int], Measure]]:
-    """For each solver and variant that the hybrid driver split in earnest, its measures by threads and ranks."""
+    """For each solver and variant with a mixed hybrid split, or several, its measures by threads and ranks."""
     own = [m for m in subject.scaling.measures if not m.point.series.outside and not m.on_gpu]
     maps = []
     for group in grouped(own, lambda m: (m.point.series.solver, m.point.series.options)).values():

@@ -192,7 +192,7 @@ class Chart:
 
     def _heading(self) -> str:
         subject = self.subject
-        machine = f"SIMULATED cluster {subject.machine}" if subject.simulated else subject.machine
+        machine = f"SIMULATED: {subject.machine}" if subject.simulated else subject.machine
         lines = [f"{words.title(self.scaling)}; {machine}", self.note]
         return "\n".join(wrapped(line, LINE_LENGTH) for line in lines if line)
 

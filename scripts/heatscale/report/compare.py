@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean
 
 from heatscale.errors import InputError
 from heatscale.report import tables, words
@@ -15,6 +14,7 @@ from heatscale.statistics import (
     MIN_REPEATS,
     Estimate,
     discovery_threshold,
+    median_estimate,
     performance_portability,
     rank_sum_p,
     ratio_estimate,
@@ -74,7 +74,7 @@ def compare(old: Path, new: Path, threshold: float = 0.05) -> int:
 
 def _machine(results: Results) -> str:
     if results.simulated:
-        return f"the SIMULATED cluster {results.machine}"
+        return f"{results.machine} (SIMULATED)"
     facts = tables.facts(results)
     hardware = [facts[part] for part in ("CPU", "GPU") if part in facts and facts[part] not in results.machine]
     return f"{results.machine} ({', '.join(hardware)})" if hardware else results.machine
@@ -119,11 +119,24 @@ def _find_regressions(terminal: Terminal, before: Results, after: Results, thres
     for note in _notes(changes, len(old) + len(new) - 2 * len(changes) - len(broken), threshold):
         terminal.line(note)
     regressions = len(broken) + sum(change.regressed(threshold) for change in changes)
+    if changes and _slower_throughout(terminal, changes, threshold):
+        regressions = max(regressions, 1)
     if not regressions and all(change.outcome is Outcome.TOO_FEW for change in changes):
         raise InputError(f"too few repeats to judge any point; {MIN_REPEATS} in each folder are enough")
     count = words.counted(regressions, "regression") if regressions else "No significant regression"
     terminal.line(f"{count} at a threshold of {100 * threshold:g}%.", "bold red" if regressions else "bold")
     return 1 if regressions else 0
+
+
+def _slower_throughout(terminal: Terminal, changes: list[Change], threshold: float) -> bool:
+    """The sign test over all points, which finds a general slowdown that is too noisy to show in any one."""
+    overall = median_estimate([change.ratio.value for change in changes])
+    slower = overall.interval is not None and overall.interval[0] > 1 and overall.value > 1 + threshold
+    verdict = ": REGRESSION across the board" if slower else ""
+    terminal.line(
+        f"The median of new / old over {words.counted(len(changes), 'point')} is {words.ratio(overall)}{verdict}."
+    )
+    return slower
 
 
 def _change_row(change: Change, threshold: float) -> dict[str, str]:
@@ -137,16 +150,13 @@ def _change_row(change: Change, threshold: float) -> dict[str, str]:
 
 def _notes(changes: list[Change], unmatched: int, threshold: float) -> list[str]:
     notes = []
-    if changes:
-        mean = words.factor(geometric_mean(change.ratio.value for change in changes))
-        notes.append(f"New / old is {mean} over {words.counted(len(changes), 'point')} (geometric mean).")
     if unmatched:
         notes.append(f"Left out: {words.counted(unmatched, 'point')} with no like in the other folder.")
     undecided = (Outcome.UNCONFIRMED, Outcome.TOO_FEW)
     if suspects := sum(change.outcome in undecided and change.ratio.value > 1 + threshold for change in changes):
         notes.append(
-            f"Undecided: {words.counted(suspects, 'point')} looked slower. To confirm a lone regression among"
-            f" {len(changes)} takes at least {repeats_needed(len(changes))} repeats in each folder."
+            f"Undecided: {words.counted(suspects, 'point')} looked slower. More repeats would tell: a lone regression"
+            f" among {len(changes)} points cannot show with fewer than {repeats_needed(len(changes))} in each folder."
         )
     return notes
 

@@ -83,7 +83,7 @@ def pop_figure(subject: Subject) -> Chart | None:
         "load_balance": "Load balance (%)",
         "communication_efficiency": "Communication (%)",
     }
-    if not _any_recorded(subject.scaling, "parallel_efficiency"):
+    if not any(m.point.workers > 1 and "parallel_efficiency" in m.samples for m in subject.scaling.measures):
         return None
     chart = Chart(subject, 3, panel_height=1.25)
     for axes, (quantity, title) in zip(chart.panels, panels.items(), strict=True):

@@ -1,5 +1,6 @@
 """Draws every figure of a report into figures/."""
 
+import gc
 import os
 import signal
 import warnings
@@ -42,11 +43,16 @@ def _draw(subject: Subject, kind: str, stem: Path) -> Drawn | None:
     return None
 
 
+def _start_drawing() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool.
+    gc.freeze()  # Otherwise the collector keeps walking through the parent's thousands of records.
+
+
 def draw_all(subjects: dict[str, Subject], folder: Path) -> dict[str, list[Drawn]]:
     """The figures of each study, by the name that their files start with."""
     folder.mkdir(exist_ok=True)
     jobs = {(name, kind): (subjects[name], kind, folder / f"{name}-{kind}") for name in subjects for kind in FIGURES}
     processes = min(MOST_PROCESSES, os.cpu_count() or 1)
-    with Pool(processes, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:  # Ctrl-C is the parent's.
+    with Pool(processes, _start_drawing) as pool:
         drawn = dict(zip(jobs, pool.starmap(_draw, jobs.values(), chunksize=1), strict=True))
     return {name: [figure for kind in FIGURES if (figure := drawn[name, kind])] for name in subjects}

@@ -18,7 +18,7 @@ PHASE_COLOURS = {
     "thread_sync": "#ddcc77",
     "exchange": "#882255",
 }
-MARKERS = "os^Dv<>pXP*"
+MARKERS = "os^DvP<X>p*"
 DASHES: tuple[tuple[float, ...], ...] = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.2, 1.2), (7, 1.5))
 
 

@@ -90,7 +90,9 @@ def points(scaling: Scaling, verdicts: list[Verdict], simulated: bool) -> Table:
         }
         for measure, standing in _standings(verdicts).items()
     ]
-    return Table(f"Speed-up against {words.base(scaling)}", rows)
+    own_bases = len(scaling.method_bases) > 1 and scaling.study.kind != "size"
+    remark = "; efficiency of each method against its own base" if own_bases else ""
+    return Table(f"Speed-up against {words.base(scaling)}{remark}", rows)
 
 
 def exchange(scaling: Scaling, simulated: bool) -> Table:
