@@ -39,7 +39,7 @@ test-c: $(UNIT_TESTS) ## run the C unit tests alone
 PYTHON_MODULE = $(call quote,$(PYTHON)) -m
 pytest = HEATSCALE_BUILD=$(call quote,$(abspath $(1))) $(PYTHON_MODULE) pytest $(PYTEST_FLAGS)
 
-.PHONY: test test-built test-gpu test-fresh
+.PHONY: test test-built test-gpu test-fresh test-exhaustive
 
 test: ## install what is missing, build, and run the tests
 	@$(MAKE) setup EXTRAS=test
@@ -63,3 +63,6 @@ endif
 
 test-fresh: ## try installs and the demo as on a fresh machine; needs the network, takes minutes
 	$(call pytest,$(BUILD)) tests/fresh
+
+test-exhaustive: ## run the slow tests that `make test` leaves out, after it
+	$(call pytest,$(BUILD)) --ignore tests/gpu --ignore tests/fresh -m exhaustive
