@@ -168,6 +168,7 @@ static bool is_hdf5(const char *path, hs_error *error) {
 
 hid_t hs_fields_access_list(void) {
     const hid_t list = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_libver_bounds(list, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST);
     H5Pset_alignment(list, 1 << 16, 4096);
     H5Pset_fclose_degree(list, H5F_CLOSE_STRONG);
     return list;

@@ -17,5 +17,6 @@ hid_t hs_fields_open(const char *path, unsigned access, const hs_problem *proble
 // Fails with "PATH is damaged: ..." if a call of the sequence has failed.
 bool hs_fields_intact(const char *path, hs_error *error);
 
-// Files are written with data on whole pages, and close with all their objects.
+// Files are written in the oldest format, which every viewer reads and which has no checksums for a
+// kill to leave stale. Fields start on a page, and a file closes with all its objects.
 hid_t hs_fields_access_list(void);
