@@ -60,7 +60,7 @@ def script(plan: Plan, node_counts: list[int], arguments: list[str], folder: Pat
     engine.filters.update(quote=shlex.quote, directive=_directive)
     try:
         return engine.from_string(read_text(path)).render(
-            name="heatscale-" + re.sub(r"[^A-Za-z0-9._-]+", "-", plan.sweep.name)[:40],
+            name=re.sub(r"[^A-Za-z0-9._]+", "-", f"heatscale {plan.sweep.name}")[:50],
             nodes=max(node_counts),
             cores=machine.cores,
             gpus=machine.gpus if uses_gpus else 0,

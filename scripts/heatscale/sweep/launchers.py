@@ -12,6 +12,19 @@ from heatscale.sweep import host
 from heatscale.sweep.machine import LAUNCHERS, Machine
 from heatscale.sweep.process import Launch
 
+SIMGRID_SETTINGS = (
+    "smpi/host-speed:1Gf",
+    # Take the links as described. By default they are rescaled to behave like TCP on gigabit Ethernet.
+    "network/model:CM02",
+    "network/crosstraffic:0",
+    # By default collectives go rank by rank, and a test of a request costs 100 us.
+    "smpi/coll-selector:mpich",
+    "smpi/allreduce:rdb",
+    "smpi/test:0",
+    "smpi/iprobe:0",
+    "smpi/wtime:0",
+)
+
 
 class Launcher:
     def __init__(self, machine: Machine) -> None:
@@ -80,11 +93,7 @@ class Launcher:
 """
         hosts = "".join(f"node{node}\n" * (layout.ranks // layout.nodes) for node in range(layout.nodes))
         flags = ["-np", str(layout.ranks), "-platform", "platform.xml", "-hostfile", "hosts", "-quiet"]
-        # CM02 takes the links as described; the default model rescales them to a cluster with gigabit Ethernet.
-        settings = ["smpi/host-speed:1Gf", "network/model:CM02"]
-        # By default SimGrid would reduce rank by rank, and charge 100 us for each test of a request.
-        settings += ["smpi/allreduce:rdb", "smpi/test:0", "smpi/iprobe:0", "smpi/wtime:0"]
-        flags += [f"--cfg={setting}" for setting in settings] + ["--log=root.thres:warning"]
+        flags += [f"--cfg={setting}" for setting in SIMGRID_SETTINGS] + ["--log=root.thres:warning"]
         return flags, {"platform.xml": platform, "hosts": hosts}
 
 

@@ -228,13 +228,18 @@ def _ask_driver(driver: Path, deck: Path, workers: int, *options: str) -> Record
 
 def _inputs(sweep: Sweep, machine: Machine, digests: dict[Path, str]) -> dict[str, Any]:
     """All that can change a time, beside the points. Runs may share a folder only if they agree on it."""
-    timed = ("launcher", "launcher_command", "cores", "gpus", "ranks_per_gpu", "environment", "network")
-    timed_in_jobs = ("partition", "modules", "setup")
+    timed = {"launcher", "launcher_command", "cores", "gpus", "ranks_per_gpu", "environment", "network"}
+    timed |= {"partition", "modules", "setup"}
     used = sorted({each.program for study in sweep.studies for each in study.series if each.program})
-    inputs = {
+    return {
         "binaries": sorted(f"{path.name} {value}" for path, value in digests.items()),
         "decks": sorted({f"{study.deck.name} {digest(study.deck)}" for study in sweep.studies}),
-        "programs": {name: asdict(replace(sweep.programs[name], path=None)) for name in used},
-        "machine settings": {key: value for key, value in asdict(machine).items() if key in timed + timed_in_jobs},
+        "programs": {name: _published(asdict(replace(sweep.programs[name], path=None))) for name in used},
+        "machine settings": _published({key: value for key, value in asdict(machine).items() if key in timed}),
     }
-    return dict(json.loads(without_paths(json.dumps(inputs))))
+
+
+def _published(settings: dict[str, Any]) -> dict[str, Any]:
+    """Without their paths, but with a digest that notices a change in those too."""
+    text = json.dumps(settings)
+    return {**json.loads(without_paths(text)), "digest": hashlib.sha256(text.encode()).hexdigest()[:16]}

@@ -2,8 +2,9 @@
 
 import re
 
-# Two or more folders of an absolute path, or one after ~. The slash of a URL, a fraction or a unit starts none.
-FOLDERS = re.compile(r"""(?<![\w/.:)}\]-])(?:~|/[^/\s"'\\]+)(?:/[^/\n"'\\=:,;]+)*/(?=[^/\s])""")
+START = r"(?:(?<![\w/.)}\]*-])|(?<=-[IL]))"  # The slash of a URL, a fraction or a unit starts no path.
+NAME = r"""[^/\n"'\\=:,;]*[^/\s"'\\=:,;]"""
+FOLDERS = re.compile(rf"{START}(?:~|/(?! ){NAME})(?:/{NAME})*/(?=[^/\s])")
 
 
 def without_paths(text: str) -> str:

@@ -1,0 +1,98 @@
+"""What the tests of sweeps share: the heatscale command, run as a user would, in a folder of the test's."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from heatscale import results
+from heatscale.sweep import host
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = (ROOT / os.environ.get("HEATSCALE_BUILD", "build")).resolve()
+PATIENCE = 240
+
+HOSTILE = "=a b 'c' \"d\" $(touch pwned) `touch pwned` <script>;&%j"
+
+ONCE = "[runs]\nrepeats = 1\nmax_repeats = 1\nwarmup = false\nprobe = false\n"
+
+needs_two_cores = pytest.mark.skipif(len(host.cores()) < 2, reason="binding two workers takes two cores")
+
+
+def toml(value):
+    return json.dumps(value if isinstance(value, list) else str(value))
+
+
+def start(folder, *arguments, env=None):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("SLURM_", "PBS_"))}
+    ours = {
+        "HEATSCALE_BUILD": str(BUILD),
+        "PYTHONPATH": str(ROOT / "scripts"),
+        "OMPI_MCA_mpi_yield_when_idle": "1",
+        "OMPI_MCA_pml": "ob1",
+    }
+    return subprocess.Popen(
+        [sys.executable, "-m", "heatscale", *map(str, arguments)],
+        cwd=folder,
+        env=inherited | ours | {name: str(value) for name, value in (env or {}).items()},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finish(process, exit=0):
+    """What it printed, once it has ended with this status."""
+    try:
+        output, _ = process.communicate(timeout=PATIENCE)
+    finally:
+        process.kill()
+    assert exit in (None, process.returncode), f"exit {process.returncode}, not {exit}:\n{output}"
+    assert "Traceback" not in output
+    return output
+
+
+def heatscale(folder, *arguments, exit=0, env=None):
+    return finish(start(folder, *arguments, env=env), exit)
+
+
+def sweep_arguments(folder, sweep, machine=None):
+    """Writes the files. The results go to folder/out."""
+    (folder / "sweep.toml").write_text(sweep)
+    if machine:
+        (folder / "machine.toml").write_text(machine)
+    return ["sweep", "sweep.toml", "-o", "out", "--no-report", *(["-m", "machine.toml"] if machine else [])]
+
+
+def sweep(folder, text, machine=None, *more, exit=0, env=None):
+    return heatscale(folder, *sweep_arguments(folder, text, machine), *more, exit=exit, env=env)
+
+
+def stored(folder):
+    return results.load(folder / "out")
+
+
+def script(path, body):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False

@@ -1,0 +1,168 @@
+"""What a sweep would run: its points, their checks and their commands."""
+
+import shlex
+import shutil
+import subprocess
+
+import pytest
+from sweeping import BUILD, ROOT, heatscale, script, sweep
+
+from heatscale.errors import InputError
+from heatscale.results import Layout
+from heatscale.sweep.launchers import Launcher
+from heatscale.sweep.layouts import Extent, Split, layouts, mirror
+from heatscale.sweep.machine import load_machine
+from heatscale.sweep.plan import make_plan
+from heatscale.sweep.process import Launch
+from heatscale.sweep.spec import load_sweep
+
+CLUSTER = 'scheduler = "slurm"\nnodes = 4\ncores = 12\nmemory = "1 GiB"\n'
+
+
+@pytest.fixture(autouse=True)
+def drivers(monkeypatch):
+    monkeypatch.setenv("HEATSCALE_BUILD", str(BUILD))
+
+
+def machine_of(tmp_path, text):
+    (tmp_path / "machine.toml").write_text(text)
+    return load_machine(tmp_path / "machine.toml")
+
+
+def points_of(tmp_path, study):
+    (tmp_path / "sweep.toml").write_text("[[study]]\n" + study)
+    return make_plan(load_sweep(tmp_path / "sweep.toml"), machine_of(tmp_path, CLUSTER)).manifest.points
+
+
+@pytest.mark.parametrize(
+    ("driver", "split", "expected"),
+    [
+        ("mpi", Split(), "1 x 1, 2 x 1, 4 x 1, 8 x 1, 12 x 1, 24 x 1 on 2 nodes"),
+        ("omp", Split(), "1 x 1, 1 x 2, 1 x 4, 1 x 8, 1 x 12"),
+        ("hybrid", Split(), "1 x 1, 1 x 2, 2 x 2, 2 x 4, 3 x 4, 6 x 4 on 2 nodes"),
+        ("hybrid", Split(ranks=2), "2 x 1, 2 x 2, 2 x 4, 2 x 6, 4 x 6 on 2 nodes"),
+        ("hybrid", Split(threads=3), "4 x 3, 8 x 3 on 2 nodes"),
+        ("hybrid", Split(2, 4), "2 x 4"),
+        ("cuda", Split(), "1 x 1, 2 x 1, 3 x 1, 6 x 1 on 2 nodes"),
+    ],
+)
+def test_layouts_fit_the_machine(tmp_path, driver, split, expected):
+    found = layouts(driver, split, Extent("doubling", [2], None), machine_of(tmp_path, CLUSTER + "gpus = 3"))
+    assert ", ".join(map(str, found)) == expected
+
+
+def test_mirrors_are_near_to_square():
+    assert [mirror(n, 2) for n in (1, 2, 7, 12, 256)] == [[1, 1], [1, 2], [1, 7], [3, 4], [16, 16]]
+    assert [mirror(n, 3) for n in (2, 12, 256)] == [[1, 1, 2], [2, 2, 3], [4, 8, 8]]
+
+
+def test_every_split(tmp_path):
+    points = points_of(tmp_path, 'kind = "strong"\ndrivers = "hybrid"\nsplits = "every"\nworkers = 12')
+    assert [(p.layout.ranks, p.layout.threads) for p in points] == [(12, 1), (6, 2), (4, 3), (3, 4), (2, 6), (1, 12)]
+    assert len({point.series.label for point in points}) == 6
+
+
+def test_variants_go_to_the_drivers_that_have_them(tmp_path):
+    variants = 'variants = [{}, { halo = ["shm", "rma"] }, { threading = "loop", huge_pages = false }]'
+    points = points_of(tmp_path, f'kind = "strong"\ndrivers = ["mpi", "omp"]\nworkers = 2\n{variants}')
+    assert [point.series.label for point in points] == [
+        "mpi",
+        "mpi, halo=shm",
+        "mpi, halo=rma",
+        "mpi, huge-pages=off",
+        "omp",
+        "omp, threading=loop, huge-pages=off",
+    ]
+    assert points[-1].arguments == "--threading loop --huge-pages off"
+
+
+def test_weak_scaling_in_three_dimensions(tmp_path):
+    study = 'kind = "weak"\ndeck = "problem1-3d"\ncells = "10x20x30"\ndrivers = "mpi"\nworkers = [1, 12]'
+    one, twelve = points_of(tmp_path, study)
+    assert (one.cells, twelve.cells, twelve.copies) == ((10, 20, 30), (20, 40, 90), 12)
+    assert one.problem == twelve.problem
+
+
+@pytest.mark.parametrize(
+    ("study", "message"),
+    [
+        ("workers = 60", "60 workers need a core each.*room for 48"),
+        ("workers = 25", "evenly over 3 nodes"),
+        ('drivers = "cuda"', "needs a GPU"),
+        ('drivers = "omp"\nnodes = 2', "omp fits none"),
+        ('cells = "20000x20000"', "GiB where a node has 1 GiB"),
+        ('cells = "2x2"', "mpi, as 8 x 1 at 2x2"),
+        ('variants = { grid = "3x1" }\nworkers = 2', "grid"),
+        ('solvers = "mgc"', "mgcg"),
+        ('base = "hybird"\nworkers = 1', "did you mean 'hybrid'?"),
+        ("series = [{}, {}]", "two series are called 'mpi'"),
+        ('build = "nowhere"', "heatscale-mpi is missing"),
+    ],
+)
+def test_a_bad_point_is_refused(tmp_path, study, message):
+    with pytest.raises(InputError, match=message):
+        points_of(tmp_path, f'kind = "strong"\n{study}')
+
+
+def test_nothing_is_launched_or_written_before_all_is_checked(tmp_path):
+    text = '[[study]]\nkind = "size"\nworkers = 1\ncells = ["10x10", "900000x900000"]'
+    assert "900000x900000" in sweep(tmp_path, text, exit=2)
+    assert not (tmp_path / "out").exists()
+
+
+def wrapped(tmp_path, machine, layout):
+    cluster = machine_of(tmp_path, 'scheduler = "slurm"\nnodes = 2\ncores = 6\n' + machine)
+    return Launcher(cluster).wrap(Launch(["driver"]), layout)
+
+
+def open_mpi(tmp_path, version):
+    script(tmp_path / "mpirun", f"echo 'mpirun (Open MPI) {version}'")
+    return f'launcher_command = ["{tmp_path}/mpirun"]\n'
+
+
+def test_each_launcher_is_told_mapping_and_binding(tmp_path):
+    expected = {
+        open_mpi(tmp_path, "4.1.6"): "-n 4 --map-by ppr:2:node:PE=3 --rank-by slot --bind-to core -x OMP_NUM_THREADS",
+        'launcher = "hydra"': "mpiexec -n 4 -ppn 2 -map-by core:3 -bind-to core:3 driver",
+        'launcher = "srun"': "srun --nodes=2 --ntasks=4 --ntasks-per-node=2 --cpus-per-task=3 --threads-per-core=1 "
+        "--distribution=block:block --cpu-bind=cores",
+    }
+    for machine, flags in expected.items():
+        launch = wrapped(tmp_path, machine, Layout(4, 3, 2))
+        assert flags in shlex.join(launch.command)
+        assert (launch.environment["OMP_NUM_THREADS"], launch.environment["OMP_PLACES"]) == ("3", "cores")
+
+
+def test_open_mpi_5_gets_a_rankfile_for_threads(tmp_path):
+    launch = wrapped(tmp_path, open_mpi(tmp_path, "5.0.7"), Layout(4, 3, 2))
+    assert "--map-by rankfile:file=ranks" in shlex.join(launch.command)
+    assert launch.files["ranks"].decode().splitlines() == [
+        "rank 0=+n0 slot=0-2",
+        "rank 1=+n0 slot=3-5",
+        "rank 2=+n1 slot=0-2",
+        "rank 3=+n1 slot=3-5",
+    ]
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "configs/sweeps").glob("*.toml")))
+def test_shipped_sweeps_pass_their_checks_from_any_folder(tmp_path, name):
+    """The CPU drivers stand in for those that may not be built, since all plan alike."""
+    stand_in = tmp_path / "build"
+    stand_in.mkdir()
+    for driver, real in {"mpi": "mpi", "omp": "omp", "hybrid": "hybrid", "cuda": "mpi", "smpi": "mpi"}.items():
+        (stand_in / f"heatscale-{driver}").symlink_to(BUILD / f"heatscale-{real}")
+    (tmp_path / "small.toml").write_text('scheduler = "slurm"\nnodes = 2\ncores = 4\ngpus = 2')
+    options = {"simulated": [], "tealeaf": ["-m", "small", "--program", "ref=true", "--program", "cpp=true"]}
+    arguments = ["sweep", name, "--dry-run", *options.get(name, ["-m", "small"])]
+    assert "tea.in" in heatscale(tmp_path, *arguments, env={"HEATSCALE_BUILD": stand_in})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["build", "small.toml"]
+
+
+@pytest.mark.parametrize("name", ["slurm", "pbs"])
+def test_shipped_machines_give_job_scripts(tmp_path, name):
+    (tmp_path / "s.toml").write_text('[[study]]\nkind = "strong"\ndrivers = "mpi"\nnodes = [1, 2]')
+    scripts = heatscale(tmp_path, "sweep", "s", "-m", name, "--dry-run").split("# ---- job script\n")[1:]
+    assert len(scripts) == {"slurm": 2, "pbs": 1}[name]
+    assert {"slurm": "#SBATCH --nodes=2\n", "pbs": "#PBS -l select=2:ncpus=64:mpiprocs=64\n"}[name] in scripts[-1]
+    assert "module load gcc" in scripts[-1]
+    subprocess.run([shutil.which("bash"), "-n"], input=scripts[-1], text=True, check=True)
