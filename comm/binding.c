@@ -9,6 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
+enum { MOST_THREADS = 4096 };
+
 static hs_cpus at_start;
 
 typedef struct {
@@ -48,6 +50,9 @@ static int count_threads(int sharers) {
         threads = hs_min(threads, hs_max(hs_cpus_count(&at_start, HWLOC_OBJ_CORE) / sharers, 1));
     double fewest = (double)-threads;
     hs_ranks_reduce(HS_JOB, HS_MAX, &fewest, 1);
+    if (-fewest > MOST_THREADS)
+        hs_die("OMP_NUM_THREADS asks for %.0f threads; a rank runs at most %d", -fewest,
+               MOST_THREADS);
     return (int)-fewest;
 }
 
@@ -71,14 +76,18 @@ static bool crowded_anywhere(const hs_ranks *job, const hs_cpus *taken) {
     return crowded > 0;
 }
 
+static bool user_waits(const char *way) {
+    const char *policy = getenv("OMP_WAIT_POLICY");
+    return policy && strcasecmp(policy, way) == 0;
+}
+
 // Returns the policy in words.
 static const char *choose_patience(bool crowded) {
-    const char *policy = is_set("OMP_WAIT_POLICY") ? getenv("OMP_WAIT_POLICY") : "";
-    if (crowded || strcasecmp(policy, "passive") == 0) {
+    if (crowded || user_waits("passive")) {
         hs_counter_set_patience(0);
         return crowded ? "passive (more workers than CPUs)" : "passive";
     }
-    const bool active = strcasecmp(policy, "active") == 0;
+    const bool active = user_waits("active");
     hs_counter_set_patience(active ? INFINITY : 1e-3);
     return active ? "active" : "spin, then sleep";
 }
@@ -93,6 +102,9 @@ static void tell_kernels_the_cache(const hs_cpus *cpus) {
 }
 
 void hs_binding_start(hs_ranks *job, bool threaded) {
+    // hwloc's plugins find devices, and take longer to load than a small run. MPI may want them.
+    if (!job->net)
+        setenv("HWLOC_PLUGINS_PATH", "", false);
     hs_topology_open();
     at_start = hs_cpus_allowed();
     int index;

@@ -8,8 +8,11 @@
 
 static hwloc_topology_t topology;
 
+// The whole machine, since other ranks may be allowed CPUs that this one is not.
 void hs_topology_open(void) {
-    if (hwloc_topology_init(&topology) || hwloc_topology_load(topology))
+    if (hwloc_topology_init(&topology) ||
+        hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) ||
+        hwloc_topology_load(topology))
         hs_die("hwloc cannot describe this machine: %s", strerror(errno));
 }
 

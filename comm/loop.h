@@ -18,5 +18,5 @@ double *hs_loop_sums(int thread);
 // The time that a thread other than the first has spent in bodies.
 double hs_loop_seconds(int thread, hs_phase phase);
 
-// The table that cuts each operation of `serial` into a slab per thread.
-const hs_kernels *hs_loop_kernels(const hs_kernels *serial, int threads);
+// The table that cuts each of the serial kernels into a slab per thread.
+const hs_kernels *hs_loop_kernels(const hs_kernels *serial_kernels, int thread_count);

@@ -11,6 +11,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from conftest import LAUNCH_ENVIRONMENT, ROOT, TIME_LIMIT
 from matrix import CASES_2D, PRECONDITIONERS, assert_answers, solve_all
 
@@ -21,7 +22,7 @@ CASES = [*CASES_2D, "box3d"]
 MPIRUN = shlex.split(os.environ.get("HEATSCALE_MPIEXEC", "mpirun"))
 TWO_HOSTS = [str(ROOT / "tests/two_hosts")]
 
-# The two hosts share this machine's cores, and cannot know it.
+# For workers that share this machine's cores and cannot know it.
 SLEEPY = {"OMP_WAIT_POLICY": "passive"}
 
 
@@ -93,6 +94,12 @@ def test_ranks_move_the_right_cells(mpi, driver, workers):
     check_cells(mpi[0], driver, workers, launcher=mpi[1])
 
 
+def test_a_machine_with_room_moves_the_right_cells(build):
+    """Crowded ranks avoid blocking calls. Told of 16 cores, they take the path of a real run."""
+    env = {"HWLOC_SYNTHETIC": "package:2 core:8 pu:1", **SLEEPY}
+    check_cells(build, "hybrid", (3, 2), env=env)
+
+
 @pytest.mark.parametrize("ranks", [1, 4])
 def test_an_asynchronous_device_is_waited_for(build, ranks):
     check_cells(build, "mpi", (ranks, 1), "device", "p2p", "neighbor")
@@ -118,8 +125,7 @@ def test_answers_of_hybrids(mpi, expected):
 def test_ranks_and_threads_cut_the_mesh_alike(run):
     shapes = [("mpi", (6, 1)), ("omp", (1, 6)), ("hybrid", (2, 3))]
     ranks, threads, hybrid = (
-        run(driver, "circles", "--iterations", 5, "--steps", 1, workers=workers).record
-        for driver, workers in shapes
+        run(driver, "circles", "--iterations", 5, "--steps", 1, workers=workers).record for driver, workers in shapes
     )
     assert ranks["model"]["grid"] == threads["model"]["grid"] == hybrid["model"]["grid"]
     assert ranks["traffic"]["bytes_sent"] == hybrid["traffic"]["bytes_sent"] > 0
@@ -132,9 +138,7 @@ def test_ranks_and_threads_cut_the_mesh_alike(run):
 class TestTwoHosts:
     BETWEEN = ("p2p", "neighbor", "shm")
 
-    @pytest.mark.parametrize(
-        ("driver", "workers", "mapping"), [("mpi", (5, 1), "node"), ("hybrid", (4, 2), "slot")]
-    )
+    @pytest.mark.parametrize(("driver", "workers", "mapping"), [("mpi", (5, 1), "node"), ("hybrid", (4, 2), "slot")])
     def test_uneven_nodes_move_the_right_cells(self, build, driver, workers, mapping):
         launcher = [*TWO_HOSTS, "--map-by", mapping]
         check_cells(build, driver, workers, *self.BETWEEN, launcher=launcher, env=SLEEPY, nodes=2)
@@ -144,6 +148,11 @@ class TestTwoHosts:
         launcher = [*TWO_HOSTS, "--map-by", f"ppr:{workers[0] // 2}:node"]
         solved = solve_all(build, driver, workers, jobs(self.BETWEEN), launcher, SLEEPY)
         assert_answers(solved, expected)
+
+    def test_one_sided_halos_without_a_way_there_get_a_message(self, run):
+        launcher = [*TWO_HOSTS, "--mca", "osc", "sm"]
+        done = run("mpi", "oblong", "--halo", "rma", workers=4, launcher=launcher, exit=3)
+        assert "cannot make a one-sided window" in done.messages[0]
 
     def test_the_record_tells_the_hosts_apart(self, run):
         options = ["--halo", "shm", "--sharing", "window", "--solver", "mgcg"]
@@ -190,8 +199,6 @@ class TestRaces:
         assert results == [results[0]] * 200
 
 
-@pytest.mark.parametrize(
-    ("driver", "workers"), [("mpi", (3, 1)), ("omp", (1, 2)), ("hybrid", (2, 2))]
-)
+@pytest.mark.parametrize(("driver", "workers"), [("mpi", (3, 1)), ("omp", (1, 2)), ("hybrid", (2, 2))])
 def test_a_known_imbalance_shows_in_the_figures(build, driver, workers):
     check_cells(build, driver, workers, "imbalance")

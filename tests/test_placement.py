@@ -40,6 +40,11 @@ def test_without_a_thread_count_every_core_gets_one(run):
     assert flags(record) == set()
 
 
+def test_an_absurd_thread_count_gets_a_message(run):
+    done = run("omp", *SHORT, workers=10**6, exit=3)
+    assert "at most 4096" in done.messages[0]
+
+
 @several_cores
 def test_unbound_hybrid_ranks_share_out_the_cores(run):
     env = {**UNSET, "OMP_NUM_THREADS": None}
@@ -85,9 +90,7 @@ def test_the_phases_make_up_the_solve_time(run, driver, workers, options):
     assert (phases["pack"]["max"] > 0) == (workers[0] > 1 or not options)
     assert (phases["thread_sync"]["max"] > 0) == bool(options)
     assert 0 < efficiency["parallel"] <= 1
-    assert efficiency["parallel"] == pytest.approx(
-        efficiency["load_balance"] * efficiency["communication"]
-    )
+    assert efficiency["parallel"] == pytest.approx(efficiency["load_balance"] * efficiency["communication"])
 
 
 def test_messages_and_bytes_are_those_of_the_one_cut(run):
@@ -98,10 +101,7 @@ def test_messages_and_bytes_are_those_of_the_one_cut(run):
 
 def test_a_window_saves_the_memory_of_the_copies(run):
     options = ["exchange", "--cells", "2000x2000", "--iterations", 1, "--steps", 1, "--sharing"]
-    copies, window = (
-        run("mpi", *options, sharing, workers=3).record["memory"]
-        for sharing in ("replicate", "window")
-    )
+    copies, window = (run("mpi", *options, sharing, workers=3).record["memory"] for sharing in ("replicate", "window"))
     field = 8 * 2000**2
     assert (copies["exchange_per_node"], window["exchange_per_node"]) == (3 * field, field)
     saved = copies["peak_per_node"] - window["peak_per_node"]
