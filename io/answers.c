@@ -74,8 +74,8 @@ bool hs_answer_find(const hs_problem *problem, int64_t steps, hs_answer *answer)
             const json_t *row = json_array_get(rows, k);
             found = matches(row, problem, steps) && in_family(problem, family);
             if (found)
-                *answer = (hs_answer){number(row, "U") * copies(problem), number(row, "accuracy"),
-                                      (int)number(row, "number")};
+                *answer =
+                    (hs_answer){number(row, "U") * copies(problem), 0, (int)number(row, "number")};
         }
     }
     json_decref(root);
