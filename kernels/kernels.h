@@ -56,6 +56,7 @@ typedef struct {
     const double *p_old, *p;
     double *p_new; // is p_old where the table says `cg_in_place`
     double *u;     // NULL leaves u alone
+    double *kept; // if given, `dots` leaves M⁻¹A p_new here, and `update` takes M⁻¹Ap from here
 } hs_cg_sweep;
 
 // The vector updates of pipelined CG, where z = M⁻¹r and t = M⁻¹s may be r and s themselves:
@@ -102,6 +103,7 @@ typedef struct {
     const char *name; // the instruction set, or "cuda"
     bool on_device;   // fields are out of the host's reach
     bool cg_in_place;
+    size_t (*cache_bytes)(void);     // behind one call; NULL if cg_sweep takes no `kept`
     int best_steps[2], max_steps[2]; // of one relaxation, in 2D and in 3D
 
     // Memory, released with the size that it was asked for. Both return NULL when there is none.

@@ -1,9 +1,10 @@
 // CG in one sweep, one halo exchange and one reduction an iteration.
 //
 // Only the last two directions are stored: z = p - beta_old p_old, and A p is computed twice, which
-// is cheaper than a trip to memory. Beta is predicted from the sums of the previous sweep, and r·z
-// is then summed afresh, so the prediction's error does not build up. u takes two directions at
-// once in every second sweep. The scalars stay beside the fields (kernels/cg_state.h).
+// is cheaper than a trip to memory; it is kept only if the tile fits in cache. Beta is predicted
+// from the sums of the previous sweep, and r·z is then summed afresh, so the prediction's error
+// does not build up. u takes two directions at once in every second sweep. The scalars stay beside
+// the fields (kernels/cg_state.h).
 #include "solvers/overlap.h"
 #include "solvers/solver.h"
 
@@ -13,16 +14,21 @@
 // directions' buffers and the updates of u are back where they began.
 enum { BATCH = 48 };
 
+enum { KEPT_WORKING_SET = 5 * sizeof(double) };
+
 typedef struct {
     hs_cg_state *state;
     double *directions[3]; // direction k is in buffer k mod `buffers`
     int buffers;
+    double *kept;
     hs_split split;
     hs_routine batch;
 } cg_solver;
 
 static hs_cost cost(const hs_method *method, int dims, bool on_device) {
-    (void)method, (void)dims;
+    (void)dims;
+    if (method->keeps_product)
+        return (hs_cost){1, 16, .working_set = KEPT_WORKING_SET, .traffic = 56, .applications = 1};
     const double extra = on_device ? 16 : 8;
     return (hs_cost){1, extra, .working_set = 24 + extra, .traffic = 40, .applications = 2};
 }
@@ -56,7 +62,8 @@ static void iterate(hs_worker *worker, cg_solver *cg, int64_t k) {
                                .p_old = direction(cg, k - 1),
                                .p = direction(cg, k),
                                .p_new = direction(cg, k + 1),
-                               .u = k % 2 == 1 ? worker->u : NULL};
+                               .u = k % 2 == 1 ? worker->u : NULL,
+                               .kept = cg->kept};
     void *const fresh[] = {sweep.p_new};
     if (k >= 0)
         sweep_parts(worker, &cg->split, 1, cg->split.count, sweep, true, false);
@@ -73,12 +80,23 @@ static void iterate_batch(hs_worker *worker, void *cg) {
         iterate(worker, cg, k);
 }
 
+// By the mean tile, so that all workers choose alike.
+static bool fits_in_cache(const hs_worker *worker) {
+    const int64_t cells =
+        hs_box_cells(hs_box_of(worker->tile.mesh)) / hs_comm_workers(worker->comm);
+    return worker->kernels->cache_bytes &&
+           (size_t)cells * KEPT_WORKING_SET <= worker->kernels->cache_bytes();
+}
+
 static void *create(hs_worker *worker) {
     cg_solver *cg = hs_new_state(worker, sizeof *cg);
     cg->state = hs_new_scalars(worker, sizeof *cg->state);
     cg->buffers = worker->kernels->cg_in_place ? 2 : 3;
     for (int n = 0; n < cg->buffers; n++)
         cg->directions[n] = n == 0 ? worker->r : hs_new_vector(worker);
+    worker->method.keeps_product = fits_in_cache(worker);
+    if (worker->method.keeps_product)
+        cg->kept = hs_new_vector(worker);
     cg->split = hs_split_region((hs_region){&worker->tile, worker->tile.box, cg->state->sums}, 1);
     cg->batch = (hs_routine){.run = iterate_batch, .context = cg};
     return cg;

@@ -27,6 +27,7 @@ typedef struct {
     int64_t fixed_iterations; // above 0: exactly so many a step, converged or not
     int inner_steps;          // of ppcg; 0: chosen from the spectrum
     int halo_depth;           // steps an exchange of jacobi, chebyshev and ppcg; 0: chosen
+    bool keeps_product;       // set by cg, for tiles that fit in cache
 } hs_method;
 
 // Names as users type them, indexed by the enums and ended by NULL.

@@ -10,6 +10,10 @@ void hs_cpu_set_cache(size_t bytes) {
         cache_bytes = (int64_t)bytes;
 }
 
+size_t hs_cpu_cache(void) {
+    return (size_t)cache_bytes;
+}
+
 // Equal blocks, so that none is a sliver.
 static int64_t even_share(int64_t extent, int64_t most) {
     return extent <= most ? most : hs_ceil_div(extent, hs_ceil_div(extent, most));

@@ -19,6 +19,8 @@ HS_DECLARE_ISA(baseline)
 HS_DECLARE_ISA(avx2)
 HS_DECLARE_ISA(avx512)
 
+size_t hs_cpu_cache(void);
+
 // Kernels march along the last axis, through blocks of the other axes. Returns the extents of the
 // blocks that `box` is cut into, if each cell of a block's cross-section keeps `live_bytes` in
 // cache and no block is to be thinner than `least`.

@@ -195,7 +195,8 @@ static void cg_sweep(const hs_kernels *k, const scene *s, int variant) {
                          s->d[0],
                          s->d[1],
                          s->d[s->cg_in_place ? 0 : 2],
-                         variant & 2 ? s->d[3] : NULL};
+                         variant & 2 ? s->d[3] : NULL,
+                         variant & 8 && table->cache_bytes ? s->d[4] : NULL};
     const hs_box box = s->at.box;
     hs_box rest = hs_box_intersect(hs_box_grow(box, s->tile.dims, 1), hs_box_of(s->tile.mesh));
     for (int d = 0; d < s->tile.dims; d++) {
@@ -283,7 +284,7 @@ static operation OPERATIONS[] = {
     {"apply", apply, 2, false},
     {"residual", residual, 2, false},
     {"precondition", precondition, 3, false},
-    {"cg_sweep", cg_sweep, 8, false},
+    {"cg_sweep", cg_sweep, 16, false},
     {"stencils", stencils, 7, false},
     {"relax_double", relax_double, 15, false},
     {"relax_single", relax_single, 15, true},

@@ -2,16 +2,16 @@
 // update a cell behind along each axis, while its rows are still in cache.
 #include "kernels/cpu/simd/compact.h"
 
-enum { DOTS = 0, UPDATE = 1, ADVANCES_U = 2, DIAGONAL = 4, TALL = 8 };
+enum { DOTS = 0, UPDATE = 1, ADVANCES_U = 2, DIAGONAL = 4, KEPT = 8, TALL = 16 };
 
-// In cache the loads set the pace. Rows taken together share those along y; in 3D there are
-// too few registers for that.
-enum { TALL_ROWS = 2 };
+// Rows taken together share loads and faces. In 3D there are too few registers for that, and short
+// rows from memory, read in turns, defeat the prefetcher.
+enum { TALL_ROWS = 2, TALL_WIDTH = 400 };
 
 typedef struct {
     compact A;
     const double *p;
-    double *p_new, *u; // p_new holds the old direction until it is updated
+    double *p_new, *u, *kept; // p_new holds the old direction until it is updated
     vec alpha, beta, alpha_old, beta_old;
     vec keep, pull[3];     // for M = I: 1 + beta - alpha, and alpha times the faces' scale
     vec inflow[TALL_ROWS]; // through the upper x faces of the last vector
@@ -27,6 +27,13 @@ HS_INLINE spot row_above(const sweep_operands *it, spot here, int rows) {
     return here;
 }
 
+// After all of the rows' loads, which the compiler could otherwise not share.
+HS_INLINE void store_rows(const sweep_operands *it, double *field, const vec values[], spot first) {
+    UNROLLED for (int row = 0; row < rows_of(first); row++) {
+        store(field + row_above(it, first, row).n, values[row], first.lanes);
+    }
+}
+
 // Moves the stars of c and of a direction up to a row.
 HS_INLINE void climb(const sweep_operands *it, spot here, int row, const double *direction, star *c,
                      star *p) {
@@ -37,6 +44,7 @@ HS_INLINE void climb(const sweep_operands *it, spot here, int row, const double 
 HS_INLINE void dots_at(void *context, spot first) {
     sweep_operands *it = context;
     star c, p_new;
+    vec kept[TALL_ROWS];
     UNROLLED for (int row = 0; row < rows_of(first); row++) {
         const spot here = row_above(it, first, row);
         climb(it, here, row, it->p_new, &c, &p_new);
@@ -54,7 +62,10 @@ HS_INLINE void dots_at(void *context, spot first) {
         it->sums[HS_CG_PW] += first_lanes(p_new.centre * w, here.lanes);
         it->sums[HS_CG_ZW] += first_lanes(z * w, here.lanes);
         it->sums[HS_CG_WW] += first_lanes(w * w_scaled, here.lanes);
+        kept[row] = w_scaled;
     }
+    if (first.variant & KEPT)
+        store_rows(it, it->kept, kept, first);
 }
 
 // (1 + beta) p - alpha A p. A cell's lower x face is its neighbour's upper one, and shifting the
@@ -80,7 +91,9 @@ HS_INLINE void update_at(void *context, spot first) {
         climb(it, here, row, it->p, &c, &p);
         const star faces = faces_from(c, here);
         const vec p_old = load(it->p_new + here.n);
-        if (here.variant & DIAGONAL)
+        if (here.variant & KEPT)
+            p_new[row] = p.centre + it->beta * p.centre - it->alpha * load(it->kept + here.n);
+        else if (here.variant & DIAGONAL)
             p_new[row] =
                 p.centre + it->beta * p.centre -
                 it->alpha * product(&it->A, faces, p, here) / diagonal_of(&it->A, faces, here);
@@ -90,12 +103,9 @@ HS_INLINE void update_at(void *context, spot first) {
         if (here.variant & ADVANCES_U)
             u[row] = load(it->u + here.n) + (it->alpha_old * p_old + it->alpha * p.centre);
     }
-    UNROLLED for (int row = 0; row < rows_of(first); row++) {
-        const int64_t n = row_above(it, first, row).n;
-        store(it->p_new + n, p_new[row], first.lanes);
-        if (first.variant & ADVANCES_U)
-            store(it->u + n, u[row], first.lanes);
-    }
+    store_rows(it, it->p_new, p_new, first);
+    if (first.variant & ADVANCES_U)
+        store_rows(it, it->u, u, first);
 }
 
 HS_INLINE void sweep_row(sweep_operands *it, spot first, int64_t width) {
@@ -109,11 +119,13 @@ HS_INLINE void sweep_rows(sweep_operands *shared, const hs_tile *tile, hs_box bo
                           unsigned variant) {
     sweep_operands it = *shared; // a local copy can stay in registers
     const int64_t width = hs_box_extent(box, 0);
+    const bool stencil = !(variant & KEPT) || !(variant & UPDATE);
+    const bool tall = dims == 2 && stencil && (variant & KEPT || width >= TALL_WIDTH);
     for (int64_t k = box.lo[2]; k < box.hi[2]; k++)
         for (int64_t j = box.lo[1]; j < box.hi[1];) {
             const int64_t n = hs_tile_index(tile, box.lo[0], j, k);
-            const bool edge = along_wall(tile, dims, j, k);
-            if (dims == 2 && !edge && j + TALL_ROWS <= hs_min(box.hi[1], tile->mesh[1] - 1)) {
+            const bool edge = stencil && along_wall(tile, dims, j, k);
+            if (tall && !edge && j + TALL_ROWS <= hs_min(box.hi[1], tile->mesh[1] - 1)) {
                 sweep_row(&it, (spot){n, LANES, false, dims, variant | TALL}, width);
                 j += TALL_ROWS;
             } else {
@@ -138,24 +150,27 @@ typedef void box_sweep(sweep_operands *it, const hs_tile *tile, const hs_box *bo
     static void name##_3d(sweep_operands *it, const hs_tile *tile, const hs_box *box) {            \
         sweep_rows(it, tile, *box, 3, variant);                                                    \
     }
+#define LIST_SWEEP(name, variant) [variant] = {name##_2d, name##_3d},
 
-DEFINE_SWEEP(dots, DOTS)
-DEFINE_SWEEP(update, UPDATE)
-DEFINE_SWEEP(advance, UPDATE | ADVANCES_U)
-DEFINE_SWEEP(diagonal_dots, DIAGONAL | DOTS)
-DEFINE_SWEEP(diagonal_update, DIAGONAL | UPDATE)
-DEFINE_SWEEP(diagonal_advance, DIAGONAL | UPDATE | ADVANCES_U)
+#define SWEEP_VARIANTS(X)                                                                          \
+    X(dots, DOTS)                                                                                  \
+    X(update, UPDATE)                                                                              \
+    X(advance, UPDATE | ADVANCES_U)                                                                \
+    X(diagonal_dots, DIAGONAL | DOTS)                                                              \
+    X(diagonal_update, DIAGONAL | UPDATE)                                                          \
+    X(diagonal_advance, DIAGONAL | UPDATE | ADVANCES_U)                                            \
+    X(keeping_dots, KEPT | DOTS)                                                                   \
+    X(keeping_diagonal_dots, KEPT | DIAGONAL | DOTS)                                               \
+    X(kept_update, KEPT | UPDATE)                                                                  \
+    X(kept_advance, KEPT | UPDATE | ADVANCES_U)
+
+SWEEP_VARIANTS(DEFINE_SWEEP)
+static box_sweep *const SWEEPS[TALL][2] = {SWEEP_VARIANTS(LIST_SWEEP)};
 
 static void sweep_box(sweep_operands *it, const hs_tile *tile, hs_box box, unsigned variant) {
-    static box_sweep *const SWEEPS[TALL][2] = {
-        [DOTS] = {dots_2d, dots_3d},
-        [UPDATE] = {update_2d, update_3d},
-        [UPDATE | ADVANCES_U] = {advance_2d, advance_3d},
-        [DIAGONAL | DOTS] = {diagonal_dots_2d, diagonal_dots_3d},
-        [DIAGONAL | UPDATE] = {diagonal_update_2d, diagonal_update_3d},
-        [DIAGONAL | UPDATE | ADVANCES_U] = {diagonal_advance_2d, diagonal_advance_3d}};
+    const unsigned unused = !(variant & UPDATE) ? ADVANCES_U : variant & KEPT ? DIAGONAL : 0;
     if (!hs_box_empty(box))
-        SWEEPS[variant & UPDATE ? variant : variant & DIAGONAL][tile->dims - 2](it, tile, &box);
+        SWEEPS[variant & ~unused][tile->dims - 2](it, tile, &box);
 }
 
 // The cells whose dots can be taken once a band is updated, and could not before.
@@ -194,6 +209,7 @@ static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_swee
                          sweep->p,
                          sweep->p_new,
                          sweep->u,
+                         sweep->kept,
                          .alpha = splat(state->alpha),
                          .beta = splat(state->beta),
                          .alpha_old = splat(state->alpha_old),
@@ -201,7 +217,8 @@ static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_swee
     it.keep = splat(1 + state->beta - state->alpha);
     for (int d = 0; d < 3; d++)
         it.pull[d] = splat(state->alpha * A->scale[d]);
-    const unsigned variant = (sweep->u ? ADVANCES_U : 0) | (sweep->diagonal ? DIAGONAL : 0);
+    const unsigned variant =
+        (sweep->u ? ADVANCES_U : 0) | (sweep->diagonal ? DIAGONAL : 0) | (sweep->kept ? KEPT : 0);
     if (!sweep->dots) {
         sweep_box(&it, at->tile, at->box, variant | UPDATE);
         return;

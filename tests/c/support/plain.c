@@ -159,15 +159,17 @@ static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_swee
         const double p = it->p[cell.n], p_old = it->p_old[cell.n];
         if (it->update && it->u)
             it->u[cell.n] += cg->alpha_old * p_old + cg->alpha * p;
+        const double w = it->kept ? it->kept[cell.n] : times(at->tile, A, it->p, cell) / m;
         if (it->update)
-            it->p_new[cell.n] = (1 + cg->beta) * p - cg->beta_old * p_old -
-                                cg->alpha * times(at->tile, A, it->p, cell) / m;
+            it->p_new[cell.n] = (1 + cg->beta) * p - cg->beta_old * p_old - cg->alpha * w;
     }
     EACH(cell) {
-        const double p = it->p_new[cell.n];
+        const double m = it->diagonal ? diagonal(at->tile, A, cell) : 1;
+        const double p = it->p_new[cell.n], w = times(at->tile, A, it->p_new, cell);
         if (it->dots)
-            add_cg_sums(at, p, p - cg->beta * it->p[cell.n], times(at->tile, A, it->p_new, cell),
-                        it->diagonal ? diagonal(at->tile, A, cell) : 1);
+            add_cg_sums(at, p, p - cg->beta * it->p[cell.n], w, m);
+        if (it->dots && it->kept)
+            it->kept[cell.n] = w / m;
     }
 }
 
