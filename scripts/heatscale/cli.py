@@ -1,11 +1,12 @@
 """The command line. Each command imports what it needs, so that a sweep does not wait for matplotlib."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from heatscale.errors import InputError
 from heatscale.sweep.process import Stopped
@@ -133,6 +134,7 @@ def _fail(message: object, status: int) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="replace")
     try:
         return int(args.run(args))
     except InputError as error:

@@ -74,7 +74,7 @@ def write_log(folder: Path, name: str, text: str) -> Path:
     (logs := folder / "logs").mkdir(exist_ok=True)
     numbered = (logs / f"{name}-{number}.txt" for number in itertools.count(1))
     path = next(path for path in numbered if not path.exists())
-    path.write_text(text)
+    path.write_text(text, "utf-8", "replace")
     return path
 
 

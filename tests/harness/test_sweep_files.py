@@ -110,6 +110,7 @@ def test_a_study_for_each_deck_and_size_with_defaults(tmp_path):
         ('scheduler = "slurm"\nnodes = 2', "'cores' is missing"),
         ('modules = ["gcc"]', "needs scheduler"),
         ('launcher = "open-mpi"', "did you mean 'openmpi'?"),
+        ("# lost in a copy", "no settings"),
         ("memory = 256", "have a unit"),
         ('[environment]\n"A B" = "1"', "name of a variable"),
         ('[network]\nlatency = "1us"', "simgrid"),

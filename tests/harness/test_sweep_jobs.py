@@ -39,7 +39,7 @@ exec srun --mpi=pmix "$@" """,
     assert "Submitted job" in sweep(folder, text, machine, env=slurm.env)
     wait_for(lambda: pid.exists() or not slurm.queue(), "the fourth run")
     assert "Under way" in heatscale(folder, "status", "out", env=slurm.env, exit=1)
-    assert "still running" in sweep(folder, text, machine, env=slurm.env)
+    assert "still RUNNING" in sweep(folder, text, machine, env=slurm.env)
     (job,) = slurm.queue()
     assert slurm("squeue", "--noheader", "--format=%a").strip() == HOSTILE.lower()
     slurm("scancel", job)
@@ -78,9 +78,9 @@ def test_a_job_for_each_node_count_and_none_twice(tmp_path):
     sweep(tmp_path, text, machine, env=env)
     assert queue.read_text().split()[::2] == ["101", "102", "104"]
     assert (tmp_path / "out/work/job-2-nodes.sh").read_text().endswith("--nodes 2\n")
-    queue.write_text("101 RUNNING\n104 PENDING\n")
-    sweep(tmp_path, text, machine, env=env)
-    assert queue.read_text().split()[::2] == ["101", "104", "102"]
+    queue.write_text("101 RUNNING (None)\n104 PENDING (Resources)\n")
+    assert "104 is still PENDING (Resources)" in sweep(tmp_path, text, machine, env=env)
+    assert queue.read_text().splitlines()[2:] == ["102 PENDING"]
 
 
 def test_an_allocation_that_is_too_small(tmp_path):
@@ -98,7 +98,7 @@ def test_pbs_through_a_template(tmp_path):
     machine = f'scheduler = "pbs"\ntemplate = "site.j2"\nnodes = 1\ncores = 1\nmodules = {toml([HOSTILE])}\n'
     machine += f"setup = {toml([f'module() {{ echo $# $2 >{tmp_path}/loaded; }}'])}"
     assert "job 7.server" in sweep(tmp_path, ONCE + STUDY + 'drivers = "mpi"', machine, env=env)
-    assert "7.server: pending" in heatscale(tmp_path, "status", "out", env=env, exit=1)
+    assert "7.server: PENDING" in heatscale(tmp_path, "status", "out", env=env, exit=1)
     assert "#PBS -l nodes=1:ppn=1" in (tmp_path / "job").read_text()
 
     (tmp_path / "nodes").write_text("localhost\n")

@@ -123,7 +123,7 @@ def test_an_outside_program_beside_a_driver(tmp_path, body, reason):
     )
     good = {run.point.series.label: run.time for run in stored(tmp_path).runs if run.counts}
     assert good.pop("omp") > 0
-    assert good == ({} if reason else {"x, omp": 1.0})
+    assert good == ({} if reason else {"x": 1.0})
     assert (reason or "") in output
 
 

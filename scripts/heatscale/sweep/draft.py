@@ -19,7 +19,7 @@ def init(path: Path | None, partition: str | None, local: bool) -> int:
     from_slurm = partition or (shutil.which("sinfo") and not local)
     draft = _from_slurm(partition) if from_slurm else _from_this_computer()
     if path:
-        path.write_text(draft)
+        path.write_text(draft, "utf-8")
         print(f"Wrote {path}. Check it, then give it to `heatscale sweep` with --machine.")
     else:
         print(draft, end="")

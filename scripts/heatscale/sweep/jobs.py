@@ -30,15 +30,15 @@ class Job:
     node_counts: list[int]
 
     def state(self) -> str | None:
-        """The scheduler's word for it, or None once it has ended."""
+        """The scheduler's word for it, with Slurm's reason for a wait, or None once it has ended."""
         if self.scheduler == "slurm":
-            queue = host.answer(["squeue", "--noheader", "--all", "--user", getpass.getuser(), "--format=%i %T"])
-            return dict(line.split() for line in queue.lower().splitlines()).get(self.id)
+            queue = host.answer(["squeue", "--noheader", "--all", "--user", getpass.getuser(), "--format=%i %T (%r)"])
+            return dict(line.removesuffix(" (None)").split(" ", 1) for line in queue.splitlines()).get(self.id)
         result = host.ask(["qstat", "-f", self.id])
         if result.returncode and not re.search("Unknown Job|has finished", result.stderr):
             raise InputError(f"qstat failed: {result.stderr.strip()}")
         letter = re.search(r"job_state = (\w)", result.stdout)
-        return None if not letter or letter[1] in "CFX" else "running" if letter[1] in "RE" else "pending"
+        return None if not letter or letter[1] in "CFX" else "RUNNING" if letter[1] in "RE" else "PENDING"
 
 
 def groups(plan: Plan, tasks: list[Task]) -> list[list[int]]:
@@ -116,7 +116,7 @@ def submit(plan: Plan, unfinished: list[Task], arguments: list[str], folder: Pat
         tasks = [task for task in unfinished if task.point.layout.nodes not in covered]
         for node_counts in filter(None, groups(plan, tasks)):
             path = log_path(folder, node_counts).with_suffix(".sh")
-            path.write_text(script(plan, node_counts, arguments, folder))
+            path.write_text(script(plan, node_counts, arguments, folder), "utf-8", "surrogateescape")
             command = ["sbatch", "--parsable"] if scheduler == "slurm" else ["qsub"]
             number = host.answer([*command, path.name], cwd=work).split()[-1].partition(";")[0]
             jobs.append(Job(scheduler, number, node_counts))

@@ -71,7 +71,7 @@ class Judge:
     def _unlike_before(self, point: Point, record: Record) -> str | None:
         """A shared library or a node can change under an unchanged binary."""
         found = [record["machine"]["cpu"], record["machine"]["gpu"], record["build"]["mpi"]]
-        return self._differs(point.series.label, ", ".join(filter(None, found)), "it ran with")
+        return self._differs((point.study.name, point.series), ", ".join(filter(None, found)), "it ran with")
 
     def _differs(self, key: object, found: object, words: str) -> str | None:
         before = self.conditions.setdefault(key, found)

@@ -72,6 +72,8 @@ def load_machine(path: Path | None) -> Machine:
     """The machine in this file, or without one, this computer."""
     keys = [field.name for field in fields(Machine)]
     table = Table.parse(read_text(path), path, keys) if path else Table({}, "this computer", keys)
+    if path and not table.values:
+        raise table.error("it holds no settings")
     scheduler = table.get("scheduler", choice("slurm", "pbs"), None)
     launcher = table.get("launcher", choice(*LAUNCHERS), None)
     if scheduler == "slurm" and not launcher and "launcher_command" not in table:

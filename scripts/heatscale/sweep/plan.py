@@ -122,17 +122,22 @@ def _wishes(study: StudySpec, machine: Machine, room: int) -> list[_Wish]:
 def _series(study: StudySpec, source: SeriesSet, machine: Machine) -> Iterator[tuple[Series, Split]]:
     """A label names only what tells the series of a study apart."""
     solvers_differ = len({solver for each in study.series for solver in each.solvers}) > 1
-    drivers = source.drivers or available_drivers(source.build, machine)
-    for driver in drivers:
+    one_driver = len({driver for each in study.series for driver in _drivers(each, machine)}) == 1
+    for driver in _drivers(source, machine):
         if machine.simulated and driver != "mpi":
             raise InputError(f"a simulated cluster runs the mpi driver only, not {driver}")
-        name = [source.label, driver if source.program or len(drivers) > 1 or not source.label else None]
+        named_otherwise = source.label or (solvers_differ and all(source.solvers))
+        name = [source.label, None if named_otherwise and one_driver else driver]
         splits = (source.splits or every_split(study.extent, machine)) if driver == "hybrid" else [Split()]
         for solver in source.solvers:
             for options in source.options(driver):
                 for split in splits:
                     parts = [*name, solver if solvers_differ else None, split.label, *map("=".join, options)]
                     yield Series(", ".join(filter(None, parts)), driver, solver, options, bool(source.program)), split
+
+
+def _drivers(source: SeriesSet, machine: Machine) -> list[str]:
+    return source.drivers or available_drivers(source.build, machine)
 
 
 def available_drivers(build: Path, machine: Machine) -> list[str]:
