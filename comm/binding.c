@@ -92,13 +92,20 @@ static const char *choose_patience(bool crowded) {
     return active ? "active" : "spin, then sleep";
 }
 
-static void tell_kernels_the_cache(const hs_cpus *cpus) {
-    const struct hwloc_obj *l2 = hs_cpus_next(cpus, HWLOC_OBJ_L2CACHE, NULL);
-    if (!l2 || !l2->attr->cache.size)
-        return;
+static size_t cache_per_core(const hs_cpus *cpus, hwloc_obj_type_t level) {
+    const struct hwloc_obj *cache = hs_cpus_next(cpus, level, NULL);
+    if (!cache)
+        return 0;
     const int cores =
-        hwloc_get_nbobjs_inside_cpuset_by_type(hs_topology(), l2->cpuset, HWLOC_OBJ_CORE);
-    hs_cpu_set_cache(l2->attr->cache.size / (size_t)hs_max(cores, 1));
+        hwloc_get_nbobjs_inside_cpuset_by_type(hs_topology(), cache->cpuset, HWLOC_OBJ_CORE);
+    return cache->attr->cache.size / (size_t)hs_max(cores, 1);
+}
+
+static void tell_kernels_the_cache(const hs_cpus *cpus) {
+    const size_t l2 = cache_per_core(cpus, HWLOC_OBJ_L2CACHE);
+    const size_t l3 = cache_per_core(cpus, HWLOC_OBJ_L3CACHE);
+    if (l2 || l3)
+        hs_cpu_set_cache(l2 > l3 ? l2 : l3);
 }
 
 void hs_binding_start(hs_ranks *job, bool threaded) {

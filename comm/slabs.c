@@ -232,11 +232,16 @@ static void relax(const hs_region *at, const hs_stencil *A, const hs_relaxation 
     spread(at, (call){RELAX, .sums = 1, .in = {A}, .more = relaxation});
 }
 
+static size_t cache_bytes(void) {
+    return serial->cache_bytes() * (size_t)threads;
+}
+
 const hs_kernels *hs_loop_kernels(const hs_kernels *serial_kernels, int thread_count) {
     static hs_kernels table;
     serial = serial_kernels;
     threads = thread_count;
     table = *serial;
+    table.cache_bytes = serial->cache_bytes ? cache_bytes : NULL;
     table.pack = pack;
     table.unpack = unpack;
     table.combine = combine;

@@ -1,7 +1,6 @@
 // Halos by MPI_Put, synchronised with the peers alone (post, start, complete, wait).
 #include "comm/mpi/graph.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
 // A window has one epoch at a time, so a transfer borrows one of its graph's from start to finish.
@@ -136,7 +135,7 @@ static void finish(void *context) {
     if (hs_mpi_polite()) {
         int done;
         for (MPI_Win_test(borrowed->window, &done); !done; MPI_Win_test(borrowed->window, &done))
-            sched_yield();
+            hs_mpi_give_way();
     } else {
         MPI_Win_wait(borrowed->window);
     }

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #if defined(OPEN_MPI) && !defined(HS_SMPI)
 #include <mpi-ext.h>
@@ -32,10 +33,24 @@ bool hs_mpi_test(int count, MPI_Request *requests) {
     return done;
 }
 
+// Yielding is quickest among ranks that all wait, but a busy process keeps the CPU for a whole time
+// slice. Once that has happened, short sleeps serve better for a while.
+void hs_mpi_give_way(void) {
+    static double sleep_until;
+    const double now = hs_clock();
+    if (now < sleep_until) {
+        nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+        return;
+    }
+    sched_yield();
+    if (hs_clock() - now > 1e-3)
+        sleep_until = now + 0.05;
+}
+
 // MPI's own waits spin, which on a crowded node keeps the awaited rank from running.
 void hs_mpi_wait(int count, MPI_Request *requests) {
     while (polite && !hs_mpi_test(count, requests))
-        sched_yield();
+        hs_mpi_give_way();
     for (int n = 0; n < count; n++)
         if (!HS_SIMULATED || !hs_butterfly_until(&requests[n]))
             MPI_Wait(&requests[n], MPI_STATUS_IGNORE);

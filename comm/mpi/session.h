@@ -10,6 +10,7 @@ enum { HS_TAG_HALO, HS_TAG_SETUP, HS_TAG_MESH, HS_TAG_BUTTERFLY };
 
 MPI_Comm hs_mpi_comm(hs_scope scope);
 bool hs_mpi_polite(void);
+void hs_mpi_give_way(void); // between two tests of a polite wait
 
 bool hs_mpi_test(int count, MPI_Request *requests);
 void hs_mpi_wait(int count, MPI_Request *requests);

@@ -86,7 +86,7 @@ static void thousands_of_workers_talk_to_their_neighbours_alone(void **state) {
     for (int worker = 0; worker < 4096; worker++)
         for (int sends = 0; sends < 2; sends++) {
             const hs_links links = hs_plan_links(&layout, &shape, worker, sends);
-            assert_in_range(links.count, 7, 26);
+            assert_true(7 <= links.count && links.count <= 26);
             for (int n = 0; n < links.count; n++)
                 bytes[sends] += links.at[n].bytes;
             free(links.at);
@@ -186,7 +186,9 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 static void available_memory_heeds_control_groups(void **state) {
     (void)state;
-    char root[] = "/tmp/heatscale-XXXXXX";
+    const char *folder = getenv("TMPDIR");
+    char root[256];
+    snprintf(root, sizeof root, "%s/heatscale-XXXXXX", folder ? folder : "/tmp");
     assert_non_null(mkdtemp(root));
     put(root, "proc/meminfo", "MemTotal: 900 kB\nMemAvailable:     500 kB\n");
     put(root, "proc/self/cgroup", "4:memory:/old\n3:cpuset:/\n0::/job/step\n");
