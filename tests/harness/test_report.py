@@ -15,6 +15,7 @@ from PIL import Image
 from synthetic import MPI, OMP, SIZE, WEAK, Sweep
 
 from heatscale.cli import main
+from heatscale.report import write_report
 from heatscale.report.looks import DRIVER_COLOURS, assign_looks
 from heatscale.results import Series, Study
 
@@ -38,7 +39,7 @@ INSPECTOR = """<iframe src="report.html" width="1100" onload="
 def report(sweep, folder):
     """Returns what it printed."""
     with contextlib.redirect_stdout(io.StringIO()) as printed:
-        assert main(["report", str(sweep.write(folder))]) == 0
+        assert write_report(sweep.write(folder)) == folder / "report.html"
     return printed.getvalue()
 
 

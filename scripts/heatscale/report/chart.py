@@ -141,7 +141,10 @@ class Chart:
         self.key(text, **GUIDE | style)
 
     def ideal(self, axes: Axes, y: Callable[[int], float]) -> None:
+        """Call after the series. An ideal far from them runs off the panel, so as not to flatten them."""
+        low, high = axes.dataLim.intervaly
         self.guide(axes, {x: y(x) for x in self.scaling.columns}, "ideal")
+        axes.dataLim.intervaly = tuple(np.clip(axes.dataLim.intervaly, low / 2, high * 2))
 
     def _x_axis(self, axes: Axes) -> None:
         """Logarithmic, with ticks at the measured places as far as their labels have room."""

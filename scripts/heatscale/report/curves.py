@@ -33,6 +33,7 @@ def scaling_figure(subject: Subject) -> Chart:
         _draw_sizes(chart)
     else:
         _draw_workers(chart)
+    chart.caption = f"Medians, with 95% intervals where the runs are enough. {chart.caption}"
     return chart
 
 
@@ -51,7 +52,7 @@ def _draw_workers(chart: Chart) -> None:
     (log_y if many and not weak else fitting_y)(time)
     (log_y if many else fitting_y)(speedup)
     efficiency.set_ylim(0, 1.08 * efficiency.dataLim.ymax)
-    chart.caption = f"Medians with 95% intervals. All series share one base of speed-up: {words.base(scaling)}."
+    chart.caption = f"All series share one base of speed-up: {words.base(scaling)}."
     if len(scaling.method_bases) > 1:
         bases = "; ".join(words.stated(measure) for measure in scaling.method_bases.values())
         chart.note += ". Efficiency: each method against its own base"
@@ -74,7 +75,7 @@ def _draw_sizes(chart: Chart) -> None:
     log_y(time)
     fitting_y(cost)
     fitting_y(speedup)
-    chart.caption = f"Medians with 95% intervals. The base of speed-up is {words.base(chart.scaling)}."
+    chart.caption = f"The base of speed-up is {words.base(chart.scaling)}."
 
 
 def pop_figure(subject: Subject) -> Chart | None:
