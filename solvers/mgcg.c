@@ -29,7 +29,7 @@ static hs_cost cost(const hs_method *method, int dims, bool on_device) {
 
 static hs_relaxation smoothing(const hs_level *level, hs_spectrum spectrum, int steps, float *to) {
     hs_relaxation relaxation = {.diagonal = true, .b = level->own->b, .to = to};
-    hs_recurrence_plan(&(hs_recurrence){.spectrum = spectrum}, steps, &relaxation);
+    hs_plan_by_roots(spectrum, steps, &relaxation);
     if (level->coarser)
         relaxation.coarse = &level->coarser->given->tile;
     for (int d = 0; d < 3; d++)

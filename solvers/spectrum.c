@@ -47,6 +47,15 @@ void hs_recurrence_plan(hs_recurrence *recurrence, int steps, hs_relaxation *rel
         hs_recurrence_next(recurrence, &relaxation->momentum[k], &relaxation->weight[k]);
 }
 
+void hs_plan_by_roots(hs_spectrum spectrum, int steps, hs_relaxation *relaxation) {
+    const double centre = (spectrum.hi + spectrum.lo) / 2, radius = spectrum.hi - centre;
+    relaxation->steps = steps;
+    for (int k = 0; k < steps; k++) {
+        relaxation->momentum[k] = 0;
+        relaxation->weight[k] = 1 / (centre - radius * cos(M_PI * (k + 0.5) / steps));
+    }
+}
+
 double hs_chebyshev_steps(hs_spectrum spectrum, double factor) {
     return ceil(acosh(factor) / (2 * atanh(sqrt(spectrum.lo / spectrum.hi))));
 }

@@ -27,5 +27,8 @@ void hs_recurrence_next(hs_recurrence *recurrence, double *momentum, double *wei
 // Fills in the next `steps` steps of a relaxation.
 void hs_recurrence_plan(hs_recurrence *recurrence, int steps, hs_relaxation *relaxation);
 
+// The same polynomial as a product of steps without momentum, which is stable for a few of them.
+void hs_plan_by_roots(hs_spectrum spectrum, int steps, hs_relaxation *relaxation);
+
 // How many steps are sure to shrink the error by `factor`, which is above 1.
 double hs_chebyshev_steps(hs_spectrum spectrum, double factor);

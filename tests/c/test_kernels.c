@@ -256,7 +256,7 @@ static void relax_single(const hs_kernels *k, const scene *s, int variant) {
 }
 
 static void transfer(const hs_kernels *k, const scene *s, int variant, bool down) {
-    hs_relaxation how = steps_of(1 + variant % HS_MAX_SMOOTHING, true, true);
+    hs_relaxation how = steps_of(1 + variant % HS_MAX_SMOOTHING, true, variant % 3 == 0);
     how.b = s->f[0];
     how.to = s->f[1];
     how.from = down ? NULL : s->f[2];

@@ -116,8 +116,12 @@ static void point_at_results(const wavefront *wave, row_place at, int64_t n, row
     it->delivered = in_block ? hs_box_extent(wave->block, 0) : 0;
 }
 
-static row_kernel *kernel_of(const wavefront *wave, int layer) {
-    unsigned variant = (layer == 0 ? FIRST_STEP : STEP) | (wave->how->diagonal ? DIAGONAL : 0);
+static row_kernel *kernel_of(const wavefront *wave, int layer, real momentum) {
+    const bool plain = momentum == 0 && wave->how->diagonal;
+    unsigned variant = (layer == 0 ? FIRST_STEP
+                        : plain    ? PLAIN_STEP
+                                   : STEP) |
+                       (wave->how->diagonal ? DIAGONAL : 0);
     if (layer == wave->layers)
         variant = (wave->how->coarse_b ? RESIDUAL : variant) | DELIVERS;
     return ROW_KERNELS[variant | (wave->axis == 2 ? IN_3D : 0)];
@@ -159,7 +163,7 @@ HS_INLINE void compute_slice(wavefront *wave, int axis, int layer, int64_t m) {
         it.out = cell_of(out, at, start);
         if (margin == 0)
             point_at_results(wave, at, n, &it);
-        wave->bx += kernel_of(wave, layer)(&it);
+        wave->bx += kernel_of(wave, layer, it.momentum)(&it);
         if (margin == 0 && how->coarse_b)
             restrict_row(wave, at);
     }

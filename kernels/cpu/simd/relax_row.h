@@ -3,8 +3,9 @@
 
 #include "kernels/cpu/simd/vector.h"
 
-// A job, and flags. The last layer of a relaxation also delivers its results.
-enum { FIRST_STEP = 0, STEP = 1, RESIDUAL = 2, JOB = 3, DIAGONAL = 4, DELIVERS = 8, IN_3D = 16 };
+// A job, and flags. A plain step has no momentum. The last layer of a relaxation also delivers its
+// results.
+enum { FIRST_STEP, PLAIN_STEP, STEP, RESIDUAL, JOB = 3, DIAGONAL = 4, DELIVERS = 8, IN_3D = 16 };
 
 // Each pointer is to the row's first cell.
 typedef struct {
@@ -37,6 +38,8 @@ HS_INLINE vec relax_cells(const row *it, int64_t i, int lanes, unsigned variant)
         z /= diagonal;
     if (job == STEP)
         z = HS_RELAXED(x, load(it->x_old + i), z, it->momentum, it->weight);
+    else if (job == PLAIN_STEP)
+        z = x + it->weight * z;
     else if (job == FIRST_STEP)
         z *= it->weight;
 
@@ -67,6 +70,8 @@ typedef double row_kernel(const row *it);
     X(first_diagonal, FIRST_STEP | DIAGONAL)                                                       \
     X(step, STEP)                                                                                  \
     X(step_diagonal, STEP | DIAGONAL)                                                              \
+    X(plain_diagonal, PLAIN_STEP | DIAGONAL)                                                       \
+    X(last_plain_diagonal, PLAIN_STEP | DIAGONAL | DELIVERS)                                       \
     X(only, FIRST_STEP | DELIVERS)                                                                 \
     X(only_diagonal, FIRST_STEP | DIAGONAL | DELIVERS)                                             \
     X(last, STEP | DELIVERS)                                                                       \
