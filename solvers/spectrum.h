@@ -15,7 +15,7 @@ hs_spectrum hs_spectrum_of(const hs_worker *worker, hs_preconditioner M);
 hs_spectrum hs_spectrum_of_splitting(double faces);
 
 // The steps x += momentum (x - x_old) + weight M⁻¹(b - Ax) that shrink the error fastest on an
-// interval (Saad, Iterative Methods for Sparse Linear Systems, §12.3). On [1, 1] they are Jacobi's.
+// interval. On [1, 1] they are Jacobi's.
 typedef struct {
     hs_spectrum spectrum;
     int64_t step;

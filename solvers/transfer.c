@@ -32,7 +32,7 @@ static bool next_chunk(chunker *chunks) {
     }
     int64_t position = chunks->offset, room = CHUNK_CELLS;
     for (int d = 0; d < 3; d++) {
-        const int64_t extent = hs_box_extent(chunks->box, d), skipped = position % extent;
+        const int64_t extent = chunks->box.hi[d] - chunks->box.lo[d], skipped = position % extent;
         const int64_t taken = hs_min(extent - skipped, room);
         chunks->chunk.box.lo[d] = chunks->box.lo[d] + skipped;
         chunks->chunk.box.hi[d] = chunks->box.lo[d] + skipped + taken;

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 
 import pytest
+
 from conftest import LAUNCH_ENVIRONMENT, find_deck, split_workers
 
 CASES_2D = ["circles", "end-time", "exchange", "oblong", "point", "strip", "uniform"]

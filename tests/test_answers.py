@@ -1,6 +1,7 @@
 """Every solver, preconditioner and driver against published and independent answers."""
 
 import pytest
+
 from matrix import CASES_2D, METHODS, assert_answers, solve_all
 
 DRIVERS = ["mpi", "omp", "hybrid"]
@@ -80,7 +81,7 @@ def test_cg_matches_tealeaf_on_larger_meshes(build, driver, workers):
     assert_tealeaf_counts(solved)
 
 
-@pytest.mark.parametrize(("driver", "workers"), sampled([("hybrid", 8)], (1, 2, 3, 8)))
+@pytest.mark.parametrize(("driver", "workers"), sampled([("mpi", 2)], (1, 2, 3, 8)))
 def test_3d_problem_2(build, driver, workers):
     jobs = [{"deck": "problem2-3d", "solver": solver} for solver in ("cg", "mgcg")]
     assert_answers(solve_all(build, driver, workers, jobs), PUBLISHED)

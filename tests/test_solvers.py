@@ -1,6 +1,7 @@
 """What is particular to each solver: iteration counts, depths, limits and awkward problems."""
 
 import pytest
+
 from matrix import METHODS, assert_answers, solve_all
 
 FAST_METHODS = [method for method in METHODS if method["solver"] != "jacobi"]

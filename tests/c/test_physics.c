@@ -21,10 +21,16 @@ typedef struct {
     double discrete_error, exact_error, energy_drift; // the greatest of each
 } experiment;
 
+// Along z in 2D, none.
+static int waves(const hs_problem *problem, int axis) {
+    return axis < problem->dims ? WAVES[axis] : 0;
+}
+
 static double mode(const hs_problem *problem, const int64_t cell[3]) {
     double value = 1;
-    for (int d = 0; d < problem->dims; d++)
-        value *= cos(WAVES[d] * M_PI * ((double)cell[d] + 0.5) / (double)problem->cells[d]);
+    for (int d = 0; d < 3; d++)
+        value *=
+            cos(waves(problem, d) * M_PI * ((double)cell[d] + 0.5) / (double)problem->cells[d]);
     return value;
 }
 
@@ -46,8 +52,8 @@ static void decay(hs_comm *comm, void *context) {
     const double drift = fabs(hs_simulation_summary(simulation).energy / energy - 1);
 
     double discrete_rate = 0, exact_rate = 0, errors[2] = {0, 0};
-    for (int d = 0; d < problem->dims; d++) {
-        const double k = WAVES[d] * M_PI / LENGTH[d], h = hs_problem_spacing(problem, d);
+    for (int d = 0; d < 3; d++) {
+        const double k = waves(problem, d) * M_PI / LENGTH[d], h = hs_problem_spacing(problem, d);
         discrete_rate += pow(2 * sin(k * h / 2) / h, 2) / DENSITY;
         exact_rate += k * k / DENSITY;
     }

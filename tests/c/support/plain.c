@@ -31,8 +31,9 @@ static void add(const hs_region *at, int slot, double term) {
 
 // Walls are found by index here, not by the value of c.
 static double face(const hs_tile *tile, const hs_operator *A, plain_cell cell, int axis, int side) {
-    int64_t other[3] = {cell.i[0], cell.i[1], cell.i[2]};
-    other[axis] += side;
+    int64_t other[3];
+    for (int d = 0; d < 3; d++)
+        other[d] = cell.i[d] + (d == axis ? side : 0);
     if (!plain_in_mesh(tile, cell.i) || !plain_in_mesh(tile, other))
         return 0;
     return A->scale[axis] * (A->c[cell.n] + A->c[cell.n + side * tile->stride[axis]]);
