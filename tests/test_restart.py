@@ -1,5 +1,6 @@
 """Checkpoints: resuming from them, refusing bad ones, and keeping them through kills and full disks."""
 
+import os
 import random
 import shutil
 import signal
@@ -171,7 +172,7 @@ def test_a_series_survives_a_kill_at_each_of_its_writes(run, build, tmp_path):
         for number in range(1, 1000):
             shutil.copy(begun, path)
             kill = ["strace", "-e", call, "-e", f"inject={call}:signal=KILL:when={number}"]
-            quiet = {"OMP_NUM_THREADS": "1", "ASAN_OPTIONS": "detect_leaks=0"}
+            quiet = {**os.environ, "OMP_NUM_THREADS": "1", "ASAN_OPTIONS": "detect_leaks=0"}
             if not subprocess.run([*kill, *command], cwd=tmp_path, env=quiet, capture_output=True).returncode:
                 break
             steps = steps_of(path)
