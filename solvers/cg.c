@@ -14,7 +14,8 @@
 // directions' buffers and the updates of u are back where they began.
 enum { BATCH = 48 };
 
-enum { KEPT_WORKING_SET = 5 * sizeof(double) };
+// u, c and two directions.
+enum { WORKING_SET = 4 * sizeof(double) };
 
 typedef struct {
     hs_cg_state *state;
@@ -28,9 +29,10 @@ typedef struct {
 static hs_cost cost(const hs_method *method, int dims, bool on_device) {
     (void)dims;
     if (method->keeps_product)
-        return (hs_cost){1, 16, .working_set = KEPT_WORKING_SET, .traffic = 56, .applications = 1};
-    const double extra = on_device ? 16 : 8;
-    return (hs_cost){1, extra, .working_set = 24 + extra, .traffic = 40, .applications = 2};
+        return (hs_cost){1, 16, .working_set = WORKING_SET + 8, .traffic = 56, .applications = 1};
+    const double third = on_device ? 8 : 0; // direction, where the sweep is not in place
+    return (hs_cost){1, 8 + third, .working_set = WORKING_SET + third, .traffic = 40,
+                     .applications = 2};
 }
 
 static double *direction(const cg_solver *cg, int64_t k) {
@@ -85,7 +87,7 @@ static bool fits_in_cache(const hs_worker *worker) {
     const int64_t cells =
         hs_box_cells(hs_box_of(worker->tile.mesh)) / hs_comm_workers(worker->comm);
     return worker->kernels->cache_bytes &&
-           (size_t)cells * KEPT_WORKING_SET <= worker->kernels->cache_bytes();
+           (size_t)cells * WORKING_SET <= worker->kernels->cache_bytes();
 }
 
 static void *create(hs_worker *worker) {

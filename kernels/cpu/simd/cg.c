@@ -1,111 +1,11 @@
 // The one sweep of CG. The dot products need the new direction's neighbours, so they follow the
 // update a cell behind along each axis, while its rows are still in cache.
-#include "kernels/cpu/simd/compact.h"
+#include "kernels/cpu/simd/cg_cells.h"
 
-enum { DOTS = 0, UPDATE = 1, ADVANCES_U = 2, DIAGONAL = 4, KEPT = 8, TALL = 16 };
-
-// Rows taken together share loads and faces. In 3D there are too few registers for that, and short
-// rows from memory, read in turns, defeat the prefetcher.
-enum { TALL_ROWS = 2, TALL_WIDTH = 400 };
-
-typedef struct {
-    compact A;
-    const double *p;
-    double *p_new, *u, *kept; // p_new holds the old direction until it is updated
-    vec alpha, beta, alpha_old, beta_old;
-    vec keep, pull[3];     // for M = I: 1 + beta - alpha, and alpha times the faces' scale
-    vec inflow[TALL_ROWS]; // through the upper x faces of the last vector
-    vec sums[HS_CG_SUMS];
-} sweep_operands;
-
-HS_INLINE int rows_of(spot here) {
-    return here.variant & TALL ? TALL_ROWS : 1;
-}
-
-HS_INLINE spot row_above(const sweep_operands *it, spot here, int rows) {
-    here.n += rows * it->A.stride[1];
-    return here;
-}
-
-// After all of the rows' loads, which the compiler could otherwise not share.
-HS_INLINE void store_rows(const sweep_operands *it, double *field, const vec values[], spot first) {
-    UNROLLED for (int row = 0; row < rows_of(first); row++) {
-        store(field + row_above(it, first, row).n, values[row], first.lanes);
+HS_INLINE void save_sums(sweep_operands *to, const sweep_operands *from) {
+    UNROLLED for (int n = 0; n < HS_CG_SUMS; n++) {
+        to->sums[n] = from->sums[n];
     }
-}
-
-// Moves the stars of c and of a direction up to a row.
-HS_INLINE void climb(const sweep_operands *it, spot here, int row, const double *direction, star *c,
-                     star *p) {
-    *c = row == 0 ? star_of(&it->A, it->A.c, here) : star_above(&it->A, it->A.c, here, *c);
-    *p = row == 0 ? star_of(&it->A, direction, here) : star_above(&it->A, direction, here, *p);
-}
-
-HS_INLINE void dots_at(void *context, spot first) {
-    sweep_operands *it = context;
-    star c, p_new;
-    vec kept[TALL_ROWS];
-    UNROLLED for (int row = 0; row < rows_of(first); row++) {
-        const spot here = row_above(it, first, row);
-        climb(it, here, row, it->p_new, &c, &p_new);
-        const star faces = faces_from(c, here);
-        const vec w = product(&it->A, faces, p_new, here);
-        const vec z = p_new.centre - it->beta * load(it->p + here.n);
-        vec r = z, w_scaled = w;
-        if (here.variant & DIAGONAL) {
-            const vec diagonal = diagonal_of(&it->A, faces, here);
-            r *= diagonal;
-            w_scaled /= diagonal;
-            it->sums[HS_CG_RR] += first_lanes(r * r, here.lanes);
-        }
-        it->sums[HS_CG_RZ] += first_lanes(r * z, here.lanes);
-        it->sums[HS_CG_PW] += first_lanes(p_new.centre * w, here.lanes);
-        it->sums[HS_CG_ZW] += first_lanes(z * w, here.lanes);
-        it->sums[HS_CG_WW] += first_lanes(w * w_scaled, here.lanes);
-        kept[row] = w_scaled;
-    }
-    if (first.variant & KEPT)
-        store_rows(it, it->kept, kept, first);
-}
-
-// (1 + beta) p - alpha A p. A cell's lower x face is its neighbour's upper one, and shifting the
-// flow through it over is cheaper than two more unaligned loads.
-HS_INLINE vec pulled(sweep_operands *it, star faces, star p, spot here, int row) {
-    const vec inflow = faces.hi[0] * (p.hi[0] - p.centre);
-    const vec outflow =
-        here.edge ? faces.lo[0] * (p.centre - p.lo[0]) : shift_in(it->inflow[row], inflow);
-    it->inflow[row] = inflow;
-    vec sum = it->keep * p.centre;
-    UNROLLED for (int d = 1; d < here.dims; d++) {
-        sum -= it->pull[d] * HS_OUTFLOW(faces.lo[d], faces.hi[d], p.lo[d], p.centre, p.hi[d]);
-    }
-    return sum - it->pull[0] * (outflow - inflow);
-}
-
-HS_INLINE void update_at(void *context, spot first) {
-    sweep_operands *it = context;
-    star c, p;
-    vec p_new[TALL_ROWS], u[TALL_ROWS];
-    UNROLLED for (int row = 0; row < rows_of(first); row++) {
-        const spot here = row_above(it, first, row);
-        climb(it, here, row, it->p, &c, &p);
-        const star faces = faces_from(c, here);
-        const vec p_old = load(it->p_new + here.n);
-        if (here.variant & KEPT)
-            p_new[row] = p.centre + it->beta * p.centre - it->alpha * load(it->kept + here.n);
-        else if (here.variant & DIAGONAL)
-            p_new[row] =
-                p.centre + it->beta * p.centre -
-                it->alpha * product(&it->A, faces, p, here) / diagonal_of(&it->A, faces, here);
-        else
-            p_new[row] = pulled(it, faces, p, here, row);
-        p_new[row] -= it->beta_old * p_old;
-        if (here.variant & ADVANCES_U)
-            u[row] = load(it->u + here.n) + (it->alpha_old * p_old + it->alpha * p.centre);
-    }
-    store_rows(it, it->p_new, p_new, first);
-    if (first.variant & ADVANCES_U)
-        store_rows(it, it->u, u, first);
 }
 
 HS_INLINE void sweep_row(sweep_operands *it, spot first, int64_t width) {
@@ -133,11 +33,8 @@ HS_INLINE void sweep_rows(sweep_operands *shared, const hs_tile *tile, hs_box bo
                 j++;
             }
         }
-    if (variant & UPDATE)
-        return;
-    UNROLLED for (int n = 0; n < HS_CG_SUMS; n++) {
-        shared->sums[n] = it.sums[n];
-    }
+    if (!(variant & UPDATE))
+        save_sums(shared, &it);
 }
 
 // Each case is a function of its own, and so has all the registers to itself.
@@ -183,6 +80,61 @@ static hs_box behind(hs_box band, hs_box box) {
     return band;
 }
 
+// Updates rows of a 2D mesh that touch no wall along y, and takes the dots behind them, in turns of
+// a few cache lines. The prefetcher then fetches the next turn's cells during the dots.
+HS_INLINE void interleave(sweep_operands *shared, const hs_region *at, hs_box band,
+                          unsigned variant) {
+    enum { TURN = 32 };
+    sweep_operands it = *shared;
+    const hs_box dots = behind(band, at->box);
+    const int64_t width = hs_box_extent(band, 0), dots_width = hs_box_extent(dots, 0);
+    spot front = {hs_tile_index(at->tile, band.lo[0], band.lo[1], 0), LANES, false, 2, variant};
+    spot back = {hs_tile_index(at->tile, dots.lo[0], dots.lo[1], 0), LANES, false, 2,
+                 variant & TALL};
+    for (int64_t j = band.lo[1]; j < band.hi[1]; j += rows_of(front)) {
+        for (int64_t x = 0; x < hs_max(width, dots_width) + TURN; x += TURN) {
+            walk_span(update_at, &it, front, width, x, x + TURN);
+            walk_span(dots_at, &it, back, dots_width, hs_max(x - TURN, 0), x);
+        }
+        front = row_above(&it, front, rows_of(front));
+        back = row_above(&it, back, rows_of(back));
+    }
+    save_sums(shared, &it);
+}
+
+#define DEFINE_INTERLEAVED(name, variant)                                                          \
+    static void name(sweep_operands *it, const hs_region *at, const hs_box *band) {                \
+        interleave(it, at, *band, variant);                                                        \
+    }
+
+DEFINE_INTERLEAVED(update_short, UPDATE)
+DEFINE_INTERLEAVED(advance_short, UPDATE | ADVANCES_U)
+DEFINE_INTERLEAVED(update_tall, UPDATE | TALL)
+DEFINE_INTERLEAVED(advance_tall, UPDATE | ADVANCES_U | TALL)
+
+static void update_then_dots(sweep_operands *it, const hs_region *at, hs_box band,
+                             unsigned variant) {
+    if (hs_box_empty(band))
+        return;
+    sweep_box(it, at->tile, band, variant | UPDATE);
+    sweep_box(it, at->tile, behind(band, at->box), variant | DOTS);
+}
+
+// Interleaving pays where memory holds the sweep back: in 2D, out of cache, without divisions.
+static void sweep_band(sweep_operands *it, const hs_region *at, hs_box band, unsigned variant) {
+    static void (*const INTERLEAVED[2][2])(sweep_operands *, const hs_region *, const hs_box *) = {
+        {update_short, advance_short}, {update_tall, advance_tall}};
+    hs_box inner = hs_box_slice(band, 1, at->box.lo[1] + 2, at->box.hi[1] - 1);
+    inner.hi[1] -= hs_box_extent(inner, 1) % TALL_ROWS;
+    if (at->tile->dims == 3 || (variant & (KEPT | DIAGONAL)) || hs_box_empty(inner)) {
+        update_then_dots(it, at, band, variant);
+        return;
+    }
+    update_then_dots(it, at, hs_box_slice(band, 1, band.lo[1], inner.lo[1]), variant);
+    INTERLEAVED[hs_box_extent(band, 0) >= TALL_WIDTH][variant == ADVANCES_U](it, at, &inner);
+    update_then_dots(it, at, hs_box_slice(band, 1, inner.hi[1], band.hi[1]), variant);
+}
+
 // A band is some rows of a block in 2D and a plane of it in 3D: long enough runs of memory for the
 // hardware to prefetch.
 static void sweep_both(sweep_operands *it, const hs_region *at, unsigned variant) {
@@ -194,9 +146,7 @@ static void sweep_both(sweep_operands *it, const hs_region *at, unsigned variant
             hs_round_up(hs_max(BAND_CELLS / hs_box_extent(block, 0), 1), TALL_ROWS);
         const int64_t slices = last == 1 ? rows : 1;
         for (int64_t m = block.lo[last]; m < block.hi[last]; m += slices) {
-            const hs_box band = hs_box_slice(block, last, m, m + slices);
-            sweep_box(it, at->tile, band, variant | UPDATE);
-            sweep_box(it, at->tile, behind(band, at->box), variant | DOTS);
+            sweep_band(it, at, hs_box_slice(block, last, m, m + slices), variant);
         }
     }
 }
