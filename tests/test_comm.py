@@ -1,7 +1,7 @@
 """The programming models: every variant moves the right cells and gives the right answers.
 
-By default each variant and solver meets one case per worker count, and the cases take turns.
-HEATSCALE_EXHAUSTIVE=1 tries every case with each.
+Each variant and solver meets one of the shorter cases per worker count, and these take turns.
+`make test-exhaustive` tries every case with each.
 """
 
 import itertools
@@ -19,6 +19,7 @@ HALOS = ["p2p", "neighbor", "rma", "shm"]
 THREADINGS = ["spmd", "loop"]
 SOLVERS = ["cg", "cg-classic", "pipecg", "chebyshev", "ppcg", "jacobi", "mgcg"]
 CASES = [*CASES_2D, "box3d"]
+SHORT_CASES = ["oblong", "point", "box3d", "strip", "uniform"]
 MPIRUN = shlex.split(os.environ.get("HEATSCALE_MPIEXEC", "mpirun"))
 TWO_HOSTS = [str(ROOT / "tests/two_hosts")]
 
@@ -38,6 +39,11 @@ def mpi(request, build):
     if request.param == "default":
         return build, MPIRUN
     return flavour(build, "mpich"), ["mpiexec.mpich"]
+
+
+@pytest.fixture(params=[False, pytest.param(True, marks=pytest.mark.exhaustive)], ids=["some", "all"])
+def every_case(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +71,7 @@ def check_cells(build, driver, workers, *words, launcher=MPIRUN, env=None, nodes
     assert f"ok on {nodes} nodes" in done.stdout
 
 
-def jobs(halos=("p2p",), threadings=("spmd",), turn=0):
+def jobs(halos=("p2p",), threadings=("spmd",), turn=0, every_case=False):
     """Each variant with each solver, and the long-range exchange with each way of sharing."""
     listed = []
     for n, (halo, threading) in enumerate(itertools.product(halos, threadings), turn):
@@ -74,11 +80,11 @@ def jobs(halos=("p2p",), threadings=("spmd",), turn=0):
             if solver not in ("jacobi", "mgcg"):
                 job["preconditioner"] = PRECONDITIONERS[(n + m) % 3]
             job["first_touch"] = ["owner", "serial"][(n + m) % 2]
-            if os.environ.get("HEATSCALE_EXHAUSTIVE"):
+            if every_case:
                 listed += [{"deck": deck, **job} for deck in CASES]
                 listed.append({"deck": "exchange", "sharing": "window", **job})
             else:
-                listed.append({"deck": CASES[(n + m) % len(CASES)], **job})
+                listed.append({"deck": SHORT_CASES[(n + m) % len(SHORT_CASES)], **job})
         for sharing in ("replicate", "window"):
             listed.append({**job, "deck": "exchange", "sharing": sharing})
     return listed
@@ -106,20 +112,20 @@ def test_an_asynchronous_device_is_waited_for(build, ranks):
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 6])
-def test_answers_of_ranks(mpi, ranks, expected):
-    listed = jobs(HALOS, turn=4 * ranks)
-    assert_answers(solve_all(mpi[0], "mpi", ranks, listed, launcher=mpi[1]), expected)
+def test_answers_of_ranks(mpi, ranks, every_case, expected):
+    listed = jobs(HALOS, turn=ranks, every_case=every_case)
+    assert_answers(solve_all(mpi[0], "mpi", ranks, listed, mpi[1], timeout=3600), expected)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3, 6])
-def test_answers_of_threads(build, threads, expected):
-    listed = jobs(threadings=THREADINGS, turn=2 * threads)
+def test_answers_of_threads(build, threads, every_case, expected):
+    listed = jobs(threadings=THREADINGS, turn=threads, every_case=every_case)
     assert_answers(solve_all(build, "omp", threads, listed), expected)
 
 
-def test_answers_of_hybrids(mpi, expected):
-    listed = jobs(HALOS, THREADINGS)
-    assert_answers(solve_all(mpi[0], "hybrid", (2, 3), listed, launcher=mpi[1]), expected)
+def test_answers_of_hybrids(mpi, every_case, expected):
+    listed = jobs(HALOS, THREADINGS, every_case=every_case)
+    assert_answers(solve_all(mpi[0], "hybrid", (2, 3), listed, mpi[1], timeout=3600), expected)
 
 
 def test_ranks_and_threads_cut_the_mesh_alike(run):
