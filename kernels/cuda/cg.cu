@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
             team.meet();
 
             const faces<Team> last = face;
-            face.advance(team, C, sweep.A, c, in[C]);
+            face.advance(team, t, C, sweep.A, c, in[C]);
             const pair Ap = p.here + face.outflow(team, P, p, in[P]);
             const pair updated = only(along.within_mesh(now.plane - way, 0) ? in_mesh : 0,
                                       cg.direction(in[P_OLD], {p.here, Ap, 1.0 + face.sum()}));
@@ -158,12 +158,12 @@ template <int DIMS, bool DIAGONAL> static void launch_latest(void) {
 template <bool DIAGONAL>
 static void start_sweep(const hs_region *at, const hs_operator *A, const hs_cg_sweep *sweep) {
     if (sweep->update && sweep->dots) {
-        stream();
+        launch_held_back();
         latest = {*at->tile, {&latest.tile, at->box, at->sums}, {*sweep, *A, NULL}};
         context.held_back =
             at->tile->dims == 2 ? launch_latest<2, DIAGONAL> : launch_latest<3, DIAGONAL>;
         if (!context.recording)
-            stream();
+            launch_held_back();
     } else if (sweep->update) {
         multiply(at, update_op<DIAGONAL>{{{*A, sweep->p, {sweep->p_old, sweep->u}}, *sweep, {}}});
     } else if (sweep->dots) {
@@ -184,7 +184,7 @@ static __global__ void advance_kernel(hs_cg_state *state) {
 static void cg_advance(hs_cg_state *state) {
     if (context.held_back && latest.at.sums && latest.sweep.state == state) {
         latest.sweep.advanced = state;
-        stream();
+        launch_held_back();
     } else {
         launch(advance_kernel, 1, 1, 0, state);
     }

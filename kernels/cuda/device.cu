@@ -18,11 +18,15 @@ void check(cudaError_t status, const char *call) {
         hs_die("the GPU failed: %s, in %s", cudaGetErrorString(status), call);
 }
 
-cudaStream_t stream(void) {
+void launch_held_back(void) {
     if (void (*held_back)(void) = context.held_back) {
         context.held_back = NULL;
         held_back();
     }
+}
+
+cudaStream_t stream(void) {
+    launch_held_back();
     return context.stream;
 }
 

@@ -16,12 +16,10 @@
 namespace hs_cuda {
 
 // A block has up to ROWS rows of LANES packs of 16 bytes, and fetches AHEAD planes ahead. A
-// multiprocessor is to run BLOCKS blocks at once. The loop is unrolled UNROLL times.
-template <typename T, int DIMS_, int LANES_, int ROWS_, int AHEAD_, int BLOCKS_, int UNROLL_>
-struct formation {
+// multiprocessor is to run BLOCKS blocks at once.
+template <typename T, int DIMS_, int LANES_, int ROWS_, int AHEAD_, int BLOCKS_> struct formation {
     static constexpr int DIMS = DIMS_, ALONG = DIMS - 1, WIDTH = 16 / sizeof(T), LANES = LANES_,
-                         ROWS = ROWS_, THREADS = LANES * ROWS, AHEAD = AHEAD_, BLOCKS = BLOCKS_,
-                         UNROLL = UNROLL_;
+                         ROWS = ROWS_, THREADS = LANES * ROWS, AHEAD = AHEAD_, BLOCKS = BLOCKS_;
     typedef T real;
     typedef pack<T, WIDTH> cells;
     static_assert(DIMS == 3 ? WARP % LANES == 0 : LANES == WARP, "a row lies within one warp");
@@ -29,12 +27,14 @@ struct formation {
 
 // One thread's part in a task.
 struct track {
-    int x, y;       // of its pack; y is 0 in 2D
-    int lo, hi;     // the task's planes
-    int piece;      // along the march
-    int64_t origin; // the pack's index in plane 0
-    int64_t stride; // between planes
-    unsigned mask;  // the cells that it stores
+    int x, y;                  // of its pack; y is 0 in 2D
+    int lo, hi;                // the task's planes
+    int piece;                 // along the march
+    int64_t origin;            // the pack's index in plane 0
+    int64_t stride;            // between planes
+    unsigned mask;             // the cells that it stores
+    bool repeats;              // stands beyond a wall, with a copy of the pack inside it
+    bool west_wall, east_wall; // the thread on that side repeats
 
     DEVICE bool owns(int plane) const {
         return lo <= plane && plane < hi;
@@ -81,7 +81,7 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
 
     // Marches up (`way` is 1) or down (-1) through the task's planes and the margins on either
     // side. Calls step(position, inputs) with what request(position) has asked to fetch.
-    template <typename Request, typename Step>
+    template <int UNROLL = 1, typename Request, typename Step>
     DEVICE void march(const track &t, const cut &along, int way, Request request, Step step) {
         const int planes = along.below + t.hi - t.lo + along.above;
         const int first = way > 0 ? t.lo - along.below : t.hi - 1 + along.above;
@@ -97,7 +97,7 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
 #pragma unroll 1
         for (int n = 0; n < F::AHEAD; n++)
             look_ahead(n);
-#pragma unroll F::UNROLL
+#pragma unroll UNROLL
         for (int n = 0; n < planes; n++) {
             await_all_but<F::AHEAD - 1>();
             cells inputs[INPUTS];
@@ -158,12 +158,24 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
         return min(first, (last_pack + WIDTH - 1 + axis.above) & -WIDTH);
     }
 
+    // The few cells beyond a wall would cost a narrow mesh a cache line in every row, so threads
+    // there repeat the pack at the wall. In 3D the registers that this takes are dearer.
+    static DEVICE void stay_within_walls(const cut &x, track *t) {
+        const int first_pack = x.mesh_lo & -F::WIDTH, last_pack = (x.mesh_hi - 1) & -F::WIDTH;
+        t->repeats = t->x < first_pack || t->x > last_pack;
+        t->west_wall = t->x <= first_pack;
+        t->east_wall = t->x >= last_pack;
+        t->x = min(max(t->x, first_pack), last_pack);
+    }
+
     static DEVICE track locate(const march_plan &plan, unsigned task) {
         track t = {};
-        t.x = place<F::WIDTH>(plan.axis[0], task % plan.axis[0].pieces, threadIdx.x % F::LANES,
-                              &t.mask);
-        task /= plan.axis[0].pieces;
-        if constexpr (F::DIMS == 3) {
+        const cut &x = plan.axis[0];
+        t.x = place<F::WIDTH>(x, task % x.pieces, threadIdx.x % F::LANES, &t.mask);
+        task /= x.pieces;
+        if constexpr (F::DIMS == 2) {
+            stay_within_walls(x, &t);
+        } else {
             unsigned inside;
             t.y =
                 place<1>(plan.axis[1], task % plan.axis[1].pieces, threadIdx.x / F::LANES, &inside);
@@ -180,7 +192,8 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
     }
 };
 
-// The pack one cell down x, and one cell up.
+// ---- Neighbours along x. The whole warp calls these.
+
 template <typename T, int N> DEVICE pack<T, N> west_of(pack<T, N> value) {
     pack<T, N> result;
     result.cell[0] = __shfl_up_sync(ALL_LANES, value.cell[N - 1], 1);
@@ -198,6 +211,12 @@ template <typename T, int N> DEVICE pack<T, N> shifted_in(pack<T, N> value, T ne
 
 template <typename T, int N> DEVICE T next_cell(pack<T, N> value) {
     return __shfl_down_sync(ALL_LANES, value.cell[0], 1);
+}
+
+// Zero beyond a wall.
+template <typename T, int N> DEVICE T next_cell_in_mesh(pack<T, N> value, const track &t) {
+    const T next = next_cell(value);
+    return t.east_wall ? 0 : next;
 }
 
 template <typename T, int N> DEVICE pack<T, N> east_of(pack<T, N> value) {

@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
             team.show(X, x.here);
             team.show(C, c);
             team.meet();
-            face.advance(team, C, op.A, c, in[C]);
+            face.advance(team, t, C, op.A, c, in[C]);
             const pair Ax = x.here + face.outflow(team, X, x, in[X]);
             work_on<2>({now.index - t.stride, now.n >= 2 ? t.mask : 0}, [&](spot at) {
                 op(at, product{x.here, Ax, 1.0 + face.sum()}, in + EXTRA, sums);

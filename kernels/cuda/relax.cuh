@@ -22,6 +22,8 @@ template <typename F, int STEPS_, bool DIAGONAL_, bool RESTRICTS_> struct pipeli
     static constexpr bool DIAGONAL = DIAGONAL_, RESTRICTS = RESTRICTS_;
     static constexpr bool SINGLE = sizeof(typename F::real) == sizeof(float);
     static constexpr bool PROLONGS = SINGLE && !RESTRICTS && STEPS <= HS_MAX_SMOOTHING;
+    // Unrolling saves moves between the stages, where there are registers to spare.
+    static constexpr int UNROLL = SINGLE && DIAGONAL && STEPS >= 7 ? 1 : 2;
 
     // What is fetched. The last four take a slot only where they are used.
     enum { FROM, FROM_OLD, B, WEST, AHEAD, SOUTH, NORTH };
@@ -78,7 +80,7 @@ template <typename F, int STEPS_, bool DIAGONAL_, bool RESTRICTS_> struct pipeli
         equations &first = stage[0];
         first.b = in[B];
         first.face.west = in[WEST];
-        first.face.last_east = next_cell(in[WEST]);
+        first.face.last_east = next_cell_in_mesh(in[WEST], t);
         first.face.ahead = in[AHEAD];
         if constexpr (F::DIMS == 3) {
             first.face.south = in[SOUTH];
@@ -151,7 +153,7 @@ __global__ void __launch_bounds__(Pipeline::Team::THREADS, Pipeline::Team::BLOCK
     await_turn();
     team.share(plan, [&](track t) {
         Pipeline stages = {team, job, t, plan.stride[1]};
-        team.march(
+        team.template march<Pipeline::UNROLL>(
             t, along, 1, [&](position next) { stages.request(next); },
             [&](position now, const typename Pipeline::P *in) { stages.step(now, in, sum); });
     });

@@ -37,6 +37,8 @@ extern device_context context;
 
 void check(cudaError_t status, const char *call);
 
+void launch_held_back(void);
+
 // The stream, with every earlier operation in it.
 cudaStream_t stream(void);
 

@@ -53,7 +53,7 @@ struct transfer {
     template <typename Team> DEVICE spot covered(const track &t, int plane) const {
         const bool in_row = covers(Team::ALONG, plane) && (Team::DIMS == 2 || covers(1, t.y));
         return {row<Team::DIMS>(t, plane),
-                in_row ? mask_within<Team::WIDTH>(t.x, lo[0], hi[0]) : 0};
+                in_row && !t.repeats ? mask_within<Team::WIDTH>(t.x, lo[0], hi[0]) : 0};
     }
 
     template <typename Team>
@@ -84,7 +84,7 @@ struct transfer {
             r = r + team.north(slot);
         }
         if (shift[0])
-            r = r + east_of(r);
+            r = r + shifted_in(r, next_cell_in_mesh(r, t));
         const spot at = {row<Team::DIMS>(t, plane), Team::DIMS == 2 || leads(1, t.y) ? t.mask : 0};
         EACH (n, Team::WIDTH)
             if (at.has(n) && leads(0, t.x + n))
