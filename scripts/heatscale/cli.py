@@ -140,7 +140,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _fail(error, BAD_INPUT)
     except Stopped as stop:
-        return _fail(f"stopped by {stop}; the finished runs are kept, and the same command resumes", 128 + stop.number)
+        comfort = "; the finished runs are kept, and the same command resumes" * (args.run is _sweep)
+        return _fail(f"stopped by {stop}{comfort}", 128 + stop.number)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:

@@ -7,7 +7,7 @@ import pytest
 from sweeping import heatscale, stored
 
 from heatscale.bench.cases import mesh
-from heatscale.bench.solves import Ceiling, ceiling
+from heatscale.bench.solves import Ceiling, ceiling, unblocked_seconds
 
 
 def test_meshes():
@@ -30,12 +30,20 @@ def test_memory_is_the_ceiling_only_out_of_cache():
     assert ceiling(record | {"memory": {"working_set": 1e6}}, probe) == Ceiling(pytest.approx(7e-4), "latency")
 
 
+def test_the_unblocked_bound():
+    def seconds(solver):
+        record = {"method": {"solver": solver, "inner_steps": 9}, "problem": {"cells": [10, 10, 1]}, "iterations": 5}
+        return unblocked_seconds(record, {"bandwidth": 500})
+
+    assert [seconds(solver) for solver in ("jacobi", "ppcg", "cg")] == [40, 408, None]
+
+
 def test_a_selection_is_run_and_printed(tmp_path):
     parts = "solves,start-up,set-up,output,restart"
     options = f"--parts {parts} --solvers cg --drivers omp --dims 3 --shapes prime --workers 1 -o out"
     output = heatscale(tmp_path, "bench", *options.split())
     for case in ("prime cg .* omp ", "prime cg .* omp, threading=loop", "start-up", "set-up", "output", "restart"):
-        assert re.search(rf"^3D {case}.* (\d+%|-)$", output, re.MULTILINE), output
+        assert re.search(rf"^3D {case}.* ([\d.]+%|-)$", output, re.MULTILINE), output
     found = stored(tmp_path)
     assert [run.record["status"] for run in found.runs if run.counts] == ["fixed_work"] * 2
     assert found.probe(found.points[0])["bandwidth"] > 0

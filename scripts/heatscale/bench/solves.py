@@ -33,13 +33,23 @@ def ceiling(record: Record, probe: Record) -> Ceiling:
     return max(memory, latency, key=lambda each: each.seconds)
 
 
+def unblocked_seconds(record: Record, probe: Record) -> float | None:
+    """The least time of a solver that is blocked for cache, were it to pass over memory once for each sweep."""
+    method = record["method"]
+    per_cell = {"jacobi": 40, "chebyshev": 56, "ppcg": 88 + 32 * ((method["inner_steps"] or 0) + 1)}
+    if method["solver"] not in per_cell:
+        return None
+    cell_iterations = math.prod(record["problem"]["cells"]) * record["iterations"]
+    return float(per_cell[method["solver"]] * cell_iterations / probe["bandwidth"])
+
+
 def print_table(stored: Results) -> None:
     runs: dict[Point, list[Run]] = defaultdict(list)
     for run in stored.runs:
         if run.counts:
             runs[run.point].append(run)
     rows = [_row(_middle(runs[point]), stored.probe(point)) for point in stored.points if point in runs]
-    heads = ["case", "cells", "series", "seconds", "ns/cell/iteration", "GB/s", "ceiling", "share"]
+    heads = ["case", "cells", "series", "seconds", "ns/cell/iteration", "GB/s", "ceiling", "share", "unblocked"]
     print_rows(f"Solves on {stored.machine}", heads, [cells for _, cells in rows], text_columns=3)
     bound = sorted((share, cells) for share, cells in rows if share and "memory" in cells)
     if len(bound) > WORST:
@@ -53,11 +63,14 @@ def _middle(runs: list[Run]) -> Run:
 
 
 def _row(run: Run, probe: Record | None) -> tuple[float | None, list[str]]:
+    """The share by which the row is ranked, and its cells."""
     point, record, seconds = run.point, run.record, run.time
     assert record and seconds
     limit = ceiling(record, probe) if probe else None
     share = limit.seconds / seconds if limit and limit.seconds else None
-    return share, [
+    plain = unblocked_seconds(record, probe) if probe and limit and limit.name == "memory" else None
+    unblocked = plain / seconds if plain else None
+    return unblocked or share, [
         point.study.name,
         point.size,
         point.series.label,
@@ -66,4 +79,5 @@ def _row(run: Run, probe: Record | None) -> tuple[float | None, list[str]]:
         f"{record['traffic']['modelled_bytes'] / seconds / 1e9:.1f}",
         limit.name if limit and share else "-",
         percent(share),
+        percent(unblocked),
     ]

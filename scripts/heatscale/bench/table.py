@@ -11,4 +11,4 @@ def print_rows(title: str, heads: list[str], rows: list[list[str]], text_columns
 
 
 def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.0%}"
+    return "-" if share is None else f"{share:.{int(share < 0.1)}%}"

@@ -37,7 +37,9 @@ def cores() -> list[int]:
     first: dict[tuple[int, str], int] = {}
     for cpu in sorted(os.sched_getaffinity(0)):
         topology = CPUS / f"cpu{cpu}" / "topology"
-        socket, siblings = ((topology / name).read_text() for name in ("physical_package_id", "thread_siblings_list"))
+        names = ("physical_package_id", "thread_siblings_list")
+        # Sandboxes show no topology.
+        socket, siblings = ((topology / name).read_text() for name in names) if topology.exists() else ("0", str(cpu))
         first.setdefault((int(socket), siblings), cpu)
     ordered = [first[core] for core in sorted(first, key=lambda core: core[0])]
     quota, period = CPU_QUOTA.read_text().split() if CPU_QUOTA.exists() else ("max", "1")

@@ -8,8 +8,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-
 import heatscale
 from heatscale import store
 from heatscale.errors import InputError
@@ -53,6 +51,8 @@ def log_path(folder: Path, node_counts: list[int]) -> Path:
 
 def script(plan: Plan, node_counts: list[int], arguments: list[str], folder: Path) -> str:
     """`arguments` are those of `heatscale sweep`, with absolute paths."""
+    import jinja2  # Only here, so that a compute node needs nothing but Python to run a sweep.
+
     machine = plan.machine
     uses_gpus = any(p.series.driver == "cuda" and p.layout.nodes in node_counts for p in plan.manifest.points)
     path = machine.template or Path(__file__).with_name("templates") / f"{machine.scheduler}.sh.j2"
