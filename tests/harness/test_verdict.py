@@ -144,6 +144,17 @@ def test_noise_does_not_pass_for_equality(noise, warned):
     assert (text.startswith("No measurable difference"), "a large difference could hide" in text) == (True, warned)
 
 
+def test_a_wide_lead_that_lacks_the_repeats_is_not_called_no_difference():
+    sweep = Sweep(repeats=6, noise=0)
+    for workers in range(1, 31):
+        sweep.add(MPI, workers, compute=1)
+        sweep.add(OMP, workers, compute=10 if workers == 30 else 1)
+    verdict = all_verdicts(sweep)[-1]
+    (text,) = said(verdict)
+    assert not verdict.decided
+    assert text.startswith("Undecided: mpi looks 10.0× as fast as omp (95% interval 10.0 to 10.0), but among 30")
+
+
 def against_itself(seed):
     sweep = Sweep(noise=0.1, repeats=10, seed=seed)
     for workers in (1, 2, 4, 8, 16, 32):

@@ -10,6 +10,7 @@ from heatscale.statistics import MIN_REPEATS, Estimate, discovery_threshold, ran
 
 COMMUNICATION = ("pack", "halo_wait", "reduction", "thread_sync")
 NOISY_WIDTH = 0.5  # of a ratio's interval, as a share of the ratio
+WIDE_LEAD = 1.1  # An interval wholly above this is not called "no difference", even if it can be chance.
 MOST_NAMES = 5  # in one sentence
 
 
@@ -36,6 +37,10 @@ class Gap:
     measure: Measure
     ratio: Estimate  # its time over the leader's
     outcome: Outcome
+
+    @property
+    def wide(self) -> bool:
+        return self.ratio.interval is not None and self.ratio.interval[0] > WIDE_LEAD
 
 
 @dataclass(frozen=True)
@@ -64,8 +69,10 @@ class Verdict:
         if not self.gaps:
             return [Finding("", f"Only {words.name(self.leader)} has a time here.")]
         by_outcome = grouped(self.gaps, lambda gap: gap.outcome)
-        level = [gap for gap in self.gaps if gap.outcome in (Outcome.SAME, Outcome.UNCONFIRMED)]
+        unproven = [gap for gap in self.gaps if gap.outcome in (Outcome.SAME, Outcome.UNCONFIRMED)]
+        level = [gap for gap in unproven if not gap.wide]
         findings = [self._level(level)] if level else []
+        findings += (self._undecided(gap) for gap in unproven if gap.wide)
         findings += map(self._too_few, by_outcome.get(Outcome.TOO_FEW, [])[:1])
         findings += map(self._faster, self._notable(by_outcome.get(Outcome.DIFFERENT, [])))
         if self.on_cpus:
@@ -92,6 +99,14 @@ class Verdict:
         if max(gap.ratio.relative_width for gap in gaps) > NOISY_WIDTH:
             evidence += " The runs vary so much that a large difference could hide."
         return Finding("No measurable difference", evidence)
+
+    def _undecided(self, gap: Gap) -> Finding:
+        return Finding(
+            "Undecided",
+            f": {words.name(self.leader)} looks {words.factor(gap.ratio.value)} as fast as {words.name(gap.measure)}"
+            f" (95% interval {words.interval(gap.ratio)}), but among {self.comparisons} comparisons that can be chance."
+            " More repeats would tell.",
+        )
 
     def _too_few(self, gap: Gap) -> Finding:
         return Finding(
