@@ -22,6 +22,7 @@ class Sweep:
     name: str = "made up"
     machine: str = "desk"
     cpu: str = "Abacus"
+    debug: bool = False
     simulated: bool = False
     repeats: int = 7
     noise: float = 0.01
@@ -59,13 +60,15 @@ class Sweep:
     def _record(self, point, iterations, spent):
         time, cells, exchange = sum(spent.values()), point.cells[0] * point.cells[1], "exchange" in spent
         phases = ("compute", "pack", "halo_wait", "reduction", "thread_sync", "exchange", "io")
+        gpu = "Loom" if point.series.driver == "cuda" else None
         useful = spent["compute"] / time
         return {
             "started": "2030-01-02T03:04:05Z",
-            "build": {"version": "1", "debug": False, "simulated": self.simulated},
+            "build": {"version": "1", "debug": self.debug, "simulated": self.simulated},
             "problem": {"steps": self.steps, "exchange_fraction": 0.1 * exchange},
             "method": {"fixed_iterations": self.fixed_iterations},
-            "machine": {"cpu": self.cpu, "gpu": None, "caches": {"in_use": 2e6 * point.workers + 8e6}},
+            "machine": {"cpu": self.cpu, "gpu": gpu, "caches": {"in_use": 2e6 * point.workers + 8e6}},
+            "placement": {"workers": [{"host": "a", "gpu": gpu}] * point.workers},
             "iterations": iterations,
             "time": {"solve": time, "phases": {phase: {"mean": spent.get(phase, 0.0)} for phase in phases}},
             "efficiency": {"load_balance": useful**0.25, "communication": useful**0.75, "parallel": useful},

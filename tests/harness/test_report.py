@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import pytest
 from PIL import Image
-from synthetic import MPI, OMP, SIZE, WEAK, Sweep
+from synthetic import CUDA, MPI, OMP, SIZE, WEAK, Sweep
 
 from heatscale.cli import main
 from heatscale.report import write_report
@@ -148,6 +148,16 @@ def test_simulated_times_say_so_everywhere(tmp_path):
     for texts in figures.values():
         assert any("SIMULATED" in text for text in texts)
         assert sum(text.endswith(", simulated") for text in texts) >= 2
+
+
+def test_a_figure_on_its_own_names_the_solver_the_gpu_and_a_debug_build(tmp_path):
+    sweep = Sweep(debug=True)
+    for series in (MPI, CUDA):
+        sweep.add(series, 1, compute=1)
+    report(sweep, tmp_path)
+    texts = figure_texts(tmp_path)["strong-scaling"]
+    assert "Strong scaling of problem2.in with cg, 1000×1000 cells; desk; Loom; DEBUG BUILD" in texts
+    assert "Workers (cores or GPU ranks)" in texts
 
 
 def test_a_second_report_is_the_same_and_removes_only_its_own_stale_figures(tmp_path):

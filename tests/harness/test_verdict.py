@@ -68,6 +68,30 @@ def test_fixed_work_does_not_pass_for_the_time_to_an_answer():
     assert "not by the time to an answer" in tables.cautions(sweep.results(), [scaling])[0]
 
 
+def test_the_title_has_the_shared_solver_and_the_workers_of_every_series():
+    sweep = Sweep()
+    sweep.add(MPI, 64, SIZE, compute=1)
+    sweep.add(CUDA, 1, SIZE, compute=1)
+    assert words.title(only_study(sweep)) == "Size sweep of problem2.in with cg, on 64 workers or 1 GPU worker"
+
+
+@pytest.mark.parametrize(
+    ("cpu", "series", "workers", "phrase"),
+    [
+        ("Slide rule", MPI, 2, "strong ran on more than one model of CPU"),
+        ("Abacus", CUDA, 2, "ranks share a GPU"),
+        ("Abacus", Series("theirs", "mpi", outside=True), 1, "The answers of theirs were not checked"),
+    ],
+)
+def test_points_that_are_not_alike_get_a_caution(cpu, series, workers, phrase):
+    sweep = Sweep()
+    sweep.add(MPI, 1, compute=1)
+    assert tables.cautions(sweep.results(), [only_study(sweep)]) == []
+    sweep.cpu = cpu
+    sweep.add(series, workers, compute=1)
+    assert phrase in " ".join(tables.cautions(sweep.results(), [only_study(sweep)]))
+
+
 def test_weak_scaling_counts_the_copies():
     sweep = Sweep(noise=0)
     sweep.add(MPI, 1, WEAK, compute=4)

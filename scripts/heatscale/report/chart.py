@@ -161,7 +161,8 @@ class Chart:
                 ticks[x] = text
         axes.set_xticks(list(ticks), list(ticks.values()))
         axes.xaxis.set_minor_locator(NullLocator())
-        axes.set_xlabel("Cells" if sizes else "Workers")
+        workers = "Workers (cores or GPU ranks)" if self.scaling.mixes_cores_and_gpus else "Workers"
+        axes.set_xlabel("Cells" if sizes else workers)
         axes.xaxis.grid(visible=self.reach == 1)
 
     def plot(self, axes: Axes, title: str, quantity: Quantity, scale: float = 1, joined: bool = True) -> None:
@@ -196,7 +197,9 @@ class Chart:
     def _heading(self) -> str:
         subject = self.subject
         machine = f"SIMULATED: {subject.machine}" if subject.simulated else subject.machine
-        lines = [f"{words.title(self.scaling)}; {machine}", self.note]
+        gpus = [gpu for gpu in self.scaling.recorded("machine.gpu") if gpu not in machine]
+        debug = ["DEBUG BUILD"] if self.scaling.recorded("build.debug") else []
+        lines = ["; ".join([words.title(self.scaling), machine, *gpus, *debug]), self.note]
         return "\n".join(wrapped(line, LINE_LENGTH) for line in lines if line)
 
     def _add_legend(self) -> float:

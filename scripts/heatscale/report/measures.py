@@ -213,6 +213,20 @@ class Scaling:
         """In each step, if the study times fixed work instead of solving."""
         return next(filter(None, (lookup(m.record, "method.fixed_iterations") for m in self.measures)), None)
 
+    def recorded(self, path: str) -> list[str]:
+        """The distinct values that the points' records hold at a dotted path."""
+        return sorted({str(value) for measure in self.measures if (value := lookup(measure.record, path))})
+
+    @property
+    def solver(self) -> str | None:
+        """The one that all series share, which their labels therefore leave out."""
+        solvers = {None if series.outside else series.solver for series in self.lines}
+        return solvers.pop() if len(solvers) == 1 else None
+
+    @property
+    def mixes_cores_and_gpus(self) -> bool:
+        return len({measure.on_gpu for measure in self.measures}) > 1
+
     @property
     def has_exchange(self) -> bool:
         return any(measure.value("exchange_fraction") for measure in self.measures)

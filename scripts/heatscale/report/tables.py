@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from heatscale.report import words
 from heatscale.report.measures import Measure, Scaling, grouped, lookup, rejections
 from heatscale.report.verdict import Outcome, Verdict
-from heatscale.results import Layout, Point, Results
+from heatscale.results import Layout, Point, Results, Run
 from heatscale.statistics import MIN_REPEATS, Estimate
 
 TEXT_COLUMNS = {"Study", "Series", "Point", "Reason", "Driver", "Verdict", "Against the fastest"}
@@ -150,6 +150,11 @@ def facts(results: Results) -> dict[str, str]:
     return {name: "; ".join(values) for name, values in found.items() if values}
 
 
+def _shares_a_gpu(run: Run) -> bool:
+    gpus = [(seat["host"], seat["gpu"]) for seat in lookup(run.record, "placement.workers") or [] if seat["gpu"]]
+    return len(set(gpus)) < len(gpus)
+
+
 def cautions(results: Results, studies: list[Scaling]) -> list[str]:
     """What a reader must know before trusting the figures."""
     measures = [measure for scaling in studies for measure in scaling.measures]
@@ -158,15 +163,24 @@ def cautions(results: Results, studies: list[Scaling]) -> list[str]:
     bad = rejections(results).total()
     few = sum(measure.time.interval is None for measure in measures)
     lost_bases = [s.study.name for s in studies if s.study.base not in (None, s.base.label)]
+    mixed = [s.study.name for s in studies if any(len(s.recorded(FACTS[part])) > 1 for part in ("CPU", "GPU"))]
+    outside = [run for run in results.runs if run.counts and run.point.series.outside]
+    unchecked = sorted({run.point.series.label for run in outside if run.answer is None})
     notes = {
         "SIMULATED: every time here comes from SimGrid on a described cluster, not from a real one.": results.simulated,
-        "A worker of a CUDA series has a GPU; any other worker is one core.": any(
-            len({measure.on_gpu for measure in scaling.measures}) > 1 for scaling in studies
+        "A worker of a CUDA series is a rank on a GPU; any other worker is one core.": any(
+            scaling.mixes_cores_and_gpus for scaling in studies
         ),
+        "At some points ranks share a GPU, so more workers do not mean more hardware.": any(
+            _shares_a_gpu(run) for run in results.runs if not run.rejected
+        ),
+        f"The points of {', '.join(mixed)} ran on more than one model of CPU or GPU, so they do not compare.": mixed,
+        "An outside program reports its own time, and its binding cannot be checked.": outside,
+        f"The answers of {', '.join(unchecked)} were not checked.": unchecked,
         "With fixed work, methods are ranked by the cost of an iteration, not by the time to an answer.": any(
             scaling.fixed_iterations and len(scaling.method_bases) > 1 for scaling in studies
         ),
-        "A debug build ran: its times say little.": any(lookup(m.record, "build.debug") for m in measures),
+        "A debug build ran: its times say little.": any(s.recorded("build.debug") for s in studies),
         "No run has given a good time, so there is nothing to plot.": not measures,
         f"The sweep is unfinished: {unrun} of {words.counted(total, 'point')} did not run.": unrun,
         f"Left out: {words.counted(bad, 'rejected run')}. The table of rejected runs gives the reasons.": bad,

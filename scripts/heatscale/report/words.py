@@ -95,16 +95,23 @@ def place(point: Point) -> str:
     return f"{mesh(point)} cells" if point.study.kind == "size" else workers(point)
 
 
+def _hardware(scaling: Scaling) -> str:
+    """The workers of a size study, where a node's cores can stand against its GPUs."""
+    kinds = sorted({(measure.on_gpu, measure.point.workers) for measure in scaling.measures})
+    return " or ".join(counted(count, "GPU worker" if on_gpu else "worker") for on_gpu, count in kinds)
+
+
 def problem(scaling: Scaling) -> str:
     """What a study holds fixed."""
     study, first = scaling.study, scaling.measures[0].point
     fixed = {
         "strong": f"{mesh(first)} cells",
         "weak": f"{mesh(first)} cells on {workers(first)}",
-        "size": f"on {workers(first)}",
+        "size": f"on {_hardware(scaling)}",
     }
     work = f", fixed at {counted(scaling.fixed_iterations, 'iteration')} a step" if scaling.fixed_iterations else ""
-    return f"{KINDS[study.kind]} of {PurePath(study.deck).name}, {fixed[study.kind]}{work}"
+    solver = f" with {scaling.solver}" if scaling.solver else ""
+    return f"{KINDS[study.kind]} of {PurePath(study.deck).name}{solver}, {fixed[study.kind]}{work}"
 
 
 def title(scaling: Scaling) -> str:
