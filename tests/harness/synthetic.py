@@ -29,6 +29,7 @@ class Sweep:
     seed: int = 1
     steps: int = 10
     fixed_iterations: int | None = None
+    inputs: dict = field(default_factory=dict)
     points: list = field(default_factory=list)
     entries: list = field(default_factory=list)
 
@@ -78,7 +79,8 @@ class Sweep:
 
     def results(self):
         runs, probes = ([entry for entry in self.entries if isinstance(entry, kind)] for kind in (Run, Probe))
-        return Results(self.name, "Times from a formula.", self.machine, self.simulated, self.points, runs, probes)
+        about = self.name, "Times from a formula.", self.machine, self.simulated
+        return Results(*about, self.points, runs, probes, self.inputs)
 
     def write(self, folder):
         store.write_manifest(folder, self.results())

@@ -1,5 +1,7 @@
 """`heatscale compare`, through the command line."""
 
+from dataclasses import replace
+
 import pytest
 from synthetic import MPI, OMP, Sweep
 
@@ -100,3 +102,16 @@ def test_across_machines_it_gives_performance_portability(compare, other):
 def test_a_series_that_runs_on_one_machine_only_has_no_portability(compare):
     _, text = compare(sweep_of(noise=0), sweep_of(omp=None, machine="other"))
     assert "100%, 0% → 0%" in text
+
+
+def test_another_solver_under_the_same_label_is_not_compared(compare):
+    new = Sweep()
+    new.add(replace(MPI, solver="mgcg"), 1, compute=0.1)
+    status, text = compare(sweep_of(), new)
+    assert (status, "share no point" in text) == (2, True)
+
+
+@pytest.mark.parametrize(("digest", "warned"), [("0a", False), ("0b", True)])
+def test_an_edited_deck_is_pointed_out(compare, digest, warned):
+    _, text = compare(*(sweep_of(inputs={"decks": [f"my deck.in {each}"]}) for each in ("0a", digest)))
+    assert ("The text of my deck.in differs" in text) == warned

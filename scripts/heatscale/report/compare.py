@@ -64,12 +64,20 @@ def compare(old: Path, new: Path, threshold: float = 0.05) -> int:
     terminal = Terminal()
     for role, folder, results in (("Old", old, before), ("New", new, after)):
         terminal.line(f"{role}: {folder}, on {_machine(results)}")
+    for deck in _edited_decks(before, after):
+        terminal.line(f"The text of {deck} differs between the folders: the problem may not be the same.", "yellow")
     if _same_machine(before, after):
         return _find_regressions(terminal, before, after, threshold)
     terminal.table(_portability(before, after))
     terminal.line()
     terminal.line("The machines differ, so nothing counts as a regression.")
     return 0
+
+
+def _edited_decks(before: Results, after: Results) -> list[str]:
+    """The manifest lists each deck as its name and its digest."""
+    old, new = (grouped(r.inputs.get("decks", []), lambda deck: deck.rpartition(" ")[0]) for r in (before, after))
+    return [name for name in old if name in new and old[name] != new[name]]
 
 
 def _machine(results: Results) -> str:
@@ -88,7 +96,8 @@ def _same_machine(before: Results, after: Results) -> bool:
 
 
 def _identity(point: Point) -> Hashable:
-    return point.study.name, Path(point.study.deck).name, point.series.label, point.layout, point.cells
+    study, series = point.study, point.series
+    return study.name, Path(study.deck).name, series.label, series.driver, series.solver, point.layout, point.cells
 
 
 def _work(measure: Measure) -> Hashable:
@@ -110,7 +119,9 @@ def _find_regressions(terminal: Terminal, before: Results, after: Results, thres
     lost = {_identity(measure.point) for measure in old} - {_identity(measure.point) for measure in new}
     broken = {point: reason for point, reason in rejections(after) if _identity(point) in lost}
     if not changes and not broken:
-        raise InputError("the folders share no point with the same study, deck, series, workers, mesh and settings")
+        raise InputError(
+            "the folders share no point with the same study, deck, series, solver, workers, mesh and settings"
+        )
     title = "Simulated solve times" if after.simulated else "Solve times"
     terminal.table(tables.Table(title, [_change_row(change, threshold) for change in changes]))
     rows = [tables.point_cells(point) | {"Reason": reason} for point, reason in broken.items()]
