@@ -179,6 +179,18 @@ static bool read_path(const argument *arg, const char **path) {
     return **path || hs_fail(arg->error, HS_EXIT_INPUT, "%s needs a file name", arg->name);
 }
 
+// --out is one slip away from --output, and the log would take the place of saved fields.
+static bool read_text_path(const argument *arg, const char **path) {
+    static const char *const endings[] = {".h5", ".hdf5", ".xdmf"};
+    const char *dot = strrchr(arg->text, '.');
+    for (size_t k = 0; dot && k < sizeof endings / sizeof *endings; k++)
+        if (!strcasecmp(dot, endings[k]))
+            return hs_fail(arg->error, HS_EXIT_INPUT,
+                           "%s writes text, but %s is a name for the fields, which --output writes",
+                           arg->name, arg->text);
+    return read_path(arg, path);
+}
+
 static bool read_deck(const argument *arg, const char **deck) {
     if (*deck)
         return hs_fail(arg->error, HS_EXIT_INPUT, "give one deck, not both '%s' and '%s'", *deck,
@@ -221,8 +233,8 @@ static bool take_value(hs_options *options, int id, const argument *arg) {
     case CHECKPOINT_EVERY: return read_count(arg, HS_MAX_COUNT, &options->checkpoint_every);
     case PLAN:             return read_count(arg, INT_MAX, &options->planned_workers);
     case EPS:              return hs_read_number(arg->name, arg->text, positive, &over->eps, arg->error);
-    case LOG:              return read_path(arg, &options->log);
-    case RECORD:           return read_path(arg, &options->record);
+    case LOG:              return read_text_path(arg, &options->log);
+    case RECORD:           return read_text_path(arg, &options->record);
     case OUTPUT:           return read_path(arg, &options->output);
     case RESTART:          return read_path(arg, &options->restart);
     case TABLE:            return read_path(arg, &options->answer_table);

@@ -50,8 +50,8 @@ static bool set_dims(builder *b) {
     bool solid = b->slots[HS_SLOT_CELLS + 2].key;
     for (int k = 1; k < b->settings->state_count; k++)
         solid = solid || is_solid(&b->settings->states[k]);
-    if (solid && b->overrides->cells[0] && !b->overrides->cells[2])
-        return REFUSE(b, 0, "the deck is 3D, so --cells takes NXxNYxNZ");
+    if (solid && b->overrides->cells[0] && b->overrides->cells[1] && !b->overrides->cells[2])
+        return REFUSE(b, 0, "the deck is 3D, so give its mesh as --cells NXxNYxNZ");
     b->deck->problem.dims = solid || b->overrides->cells[2] ? 3 : 2;
     if (b->deck->problem.dims == 3)
         return true;
@@ -219,6 +219,14 @@ static bool check_method(builder *b) {
     return hs_method_check(method, b->error);
 }
 
+// The first residual meets such a tolerance, so every step would converge without an iteration.
+static bool check_tolerance(builder *b) {
+    const hs_method *method = &b->deck->method;
+    return method->criterion == HS_ABSOLUTE || method->eps < 1 || method->fixed_iterations ||
+           REFUSE(b, b->overrides->eps > 0 ? 0 : b->slots[HS_SLOT_EPS].line,
+                  "a relative tolerance must be below 1, not %g", method->eps);
+}
+
 static bool set_method(builder *b) {
     const hs_overrides *over = b->overrides;
     const hs_setting *eps = &b->slots[HS_SLOT_EPS];
@@ -239,7 +247,7 @@ static bool set_method(builder *b) {
             (int)hs_max(count_or(over->inner_steps, &b->slots[HS_SLOT_INNER_STEPS], 0), 0),
         .halo_depth = (int)count_or(over->halo_depth, &b->slots[HS_SLOT_HALO_DEPTH], 0),
     };
-    return check_method(b);
+    return check_tolerance(b) && check_method(b);
 }
 
 // ---- The whole

@@ -109,7 +109,8 @@ static json_t *method(const hs_method *m) {
                   {"criterion", text(hs_criterion_names[m->criterion])}, {"eps", real(m->eps)},
                   {"max_iters", nonzero(m->max_iters)},
                   {"fixed_iterations", nonzero(m->fixed_iterations)},
-                  {"inner_steps", nonzero(m->inner_steps)}, {"halo_depth", nonzero(m->halo_depth)});
+                  {"inner_steps", nonzero(m->inner_steps)}, {"halo_depth", nonzero(m->halo_depth)},
+                  {"keeps_product", json_boolean(m->keeps_product)});
 }
 
 static json_t *grid(const hs_report *report) {

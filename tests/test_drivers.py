@@ -96,10 +96,15 @@ def test_options_beat_the_deck(run):
         "fixed_iterations": None,
         "inner_steps": 5,
         "halo_depth": 2,
+        "keeps_product": False,
     }
     model = record["model"]
     assert (model["grid"], model["first_touch"], model["huge_pages"]) == ([2, 1, 1], "serial", False)
     assert record["machine"]["isa"] == "baseline"
+
+
+def test_the_record_says_when_cg_keeps_its_product(run):
+    assert run("omp", "problem1").record["method"]["keeps_product"] is True
 
 
 def test_a_mirrored_run_checks_against_the_published_value(run):

@@ -72,6 +72,7 @@ def running(pid):
         ("--steps 0", "--steps must be a whole number"),
         ("--iterations -3", "--iterations must be a whole number"),
         ("--eps nan", "--eps must be a finite number above 0"),
+        ("--eps 1", "relative tolerance must be below 1"),
         ("--eps 0,001", "decimal comma"),
         ("--cells 100", "like 4x2"),
         ("--cells 0x10", "like 4x2"),
@@ -87,6 +88,9 @@ def running(pid):
         ("--out missing/tea.out", "cannot write missing/tea.out"),
         ("--json .", "Is a directory"),
         ("--json ./tea.out", "both the log and the record"),
+        ("--out run.h5", "--out writes text.*--output"),
+        ("-o run.hdf5", "--out writes text.*--output"),
+        ("--output run.h5 --json run.xdmf", "--json writes text"),
         ("--output record.json", "both the record and the fields"),
     ],
 )

@@ -187,6 +187,7 @@ static void bad_decks_name_the_line_and_the_cause(void **state) {
         {BASE "end_time=-1", ":3: end_time must be"},
         {BASE "initial_timestep=0", ":3: initial_timestep must be"},
         {BASE "initial_timestep=1e300", "shorten initial_timestep"},
+        {BASE "tl_eps=1e15", ":3: a relative tolerance must be below 1"},
         {BASE "exchange_fraction=1.5", "from 0 to 1"},
         {BASE "halo_depth=0", ":3: halo_depth must be"},
         {BASE "xmin=5\r\n\r\nxmax=1", ":5: xmax (1) must be above xmin (5)"},
