@@ -105,7 +105,7 @@ def memory_figure(subject: Subject) -> Chart | None:
         return None
     caches = any(measure.cache_load for measure in scaling.measures)
     chart = Chart(subject, 1 + caches, panel_height=1.45)
-    chart.plot(chart.panels[0], "Memory bandwidth (GB/s)", _recorded("bandwidth_bytes_per_s"), 1e-9)
+    chart.plot(chart.panels[0], "Bandwidth from modelled bytes (GB/s)", _recorded("bandwidth_bytes_per_s"), 1e-9)
     chart.caption = "Bandwidth is the bytes that the method must move, over the solve time."
     _draw_ceilings(chart)
     fitting_y(chart.panels[0])
