@@ -98,6 +98,16 @@ static void exchange_far(hs_simulation *simulation, int64_t step) {
     hs_whole_end(simulation->whole);
 }
 
+// Rounding has parted the solver's residual from the true one, so it starts again from the latter.
+static hs_progress close_gap(hs_simulation *simulation, hs_goal goal, int64_t done) {
+    hs_worker *worker = &simulation->worker;
+    goal.initial = hs_true_residual(worker, worker->r);
+    goal.limit -= done;
+    hs_progress progress = simulation->solver->solve(worker, simulation->solver_state, &goal);
+    progress.iterations += done;
+    return progress;
+}
+
 hs_step hs_simulation_step(hs_simulation *simulation, int64_t number) {
     hs_worker *worker = &simulation->worker;
     const int64_t *mirror = simulation->problem->mirror;
@@ -111,8 +121,12 @@ hs_step hs_simulation_step(hs_simulation *simulation, int64_t number) {
     worker->kernels->combine(&worker->all, 1, worker->u, 0, worker->b);
     const hs_goal goal = hs_goal_make(worker, hs_true_residual(worker, worker->r),
                                       mirror[0] * mirror[1] * mirror[2]);
-    const hs_progress progress = simulation->solver->solve(worker, simulation->solver_state, &goal);
-    const hs_residual final = hs_true_residual(worker, NULL);
+    hs_progress progress = simulation->solver->solve(worker, simulation->solver_state, &goal);
+    hs_residual final = hs_true_residual(worker, NULL);
+    if (hs_judge(&goal, progress, final) == HS_RESIDUAL_GAP) {
+        progress = close_gap(simulation, goal, progress.iterations);
+        final = hs_true_residual(worker, NULL);
+    }
 
     const hs_cost cost = cost_of(simulation, &worker->method, worker->kernels);
     worker->counts.operator_applications += progress.iterations * cost.applications;

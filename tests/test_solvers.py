@@ -128,6 +128,19 @@ def test_hard_materials(build, tmp_path, dense, light, energy, timestep):
     assert_one_answer(solve_all(build, "omp", 2, [{"deck": deck, **m} for m in FAST_METHODS]))
 
 
+def test_a_recurrence_that_left_the_true_residual_starts_again(build, tmp_path):
+    """On three stiff cells pipecg's residual collapses at once, far below the true one."""
+    deck = write_deck(
+        tmp_path,
+        "state 1 density=0.690636 energy=0.0001",
+        "state 2 density=0.337838 energy=3.51471 geometry=rectangle xmin=5 xmax=10 ymin=0 ymax=10",
+        "state 3 density=0.000796634 energy=19.0499 geometry=rectangle xmin=0 xmax=5 ymin=0 ymax=10",
+        "x_cells=3 y_cells=1 xmax=10 ymax=10 initial_timestep=340.075 end_step=2 tl_eps=1e-15",
+    )
+    jobs = [{"deck": deck, "solver": solver, "preconditioner": "jac_diag"} for solver in ("cg", "pipecg")]
+    assert_one_answer(solve_all(build, "omp", 1, jobs), rel=1e-7)
+
+
 def test_a_3d_deck_that_is_uniform_in_z_gives_the_2d_answer(build, expected, root, tmp_path):
     text = (root / "tests/cases/oblong.in").read_text()
     text = text.replace("geometry=rectangle", "geometry=cuboid zmin=0 zmax=1")
