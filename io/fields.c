@@ -152,17 +152,32 @@ static void gather_piece(hs_fields_team team, hs_field field, hs_box piece, doub
     }
 }
 
+// In pairs, so that -O2 makes vector divisions. The buffers have room for an odd count's extra.
+static void divide(double *restrict values, const double *restrict divisors, int64_t count) {
+    for (int64_t n = 0; n < count; n += 2) {
+        const double pair[2] = {values[n] / divisors[n], values[n + 1] / divisors[n + 1]};
+        memcpy(values + n, pair, sizeof pair);
+    }
+}
+
+// A piece at a time for all fields, so that each cell is fetched from memory once.
 static void write_cells(hs_raw *raw, hs_fields_team team, const hs_fields_space *space) {
     int64_t count;
     hs_box *pieces = list_pieces(team, &count);
     const int64_t rounds = hs_raw_rounds(count);
     double *values = hs_calloc(HS_PIECE_CELLS, sizeof *values);
-    for (int field = 0; field < HS_STORED_FIELDS; field++)
-        for (int64_t i = 0; i < rounds && space->offsets[field] >= 0; i++) {
-            const hs_box piece = i < count ? pieces[i] : (hs_box){0};
-            gather_piece(team, (hs_field)field, piece, values);
-            hs_raw_write(raw, space->offsets[field], piece, values);
-        }
+    double *density = hs_calloc(HS_PIECE_CELLS, sizeof *density);
+    for (int64_t i = 0; i < rounds; i++) {
+        const hs_box piece = i < count ? pieces[i] : (hs_box){0};
+        gather_piece(team, HS_FIELD_U, piece, values);
+        hs_raw_write(raw, space->offsets[HS_FIELD_U], piece, values);
+        gather_piece(team, HS_FIELD_DENSITY, piece, density);
+        if (space->offsets[HS_FIELD_DENSITY] >= 0)
+            hs_raw_write(raw, space->offsets[HS_FIELD_DENSITY], piece, density);
+        divide(values, density, hs_box_cells(piece));
+        hs_raw_write(raw, space->offsets[HS_FIELD_ENERGY], piece, values);
+    }
+    free(density);
     free(values);
     free(pieces);
 }
