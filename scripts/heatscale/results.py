@@ -92,7 +92,7 @@ class Run:
     repeat: int  # from 1; 0 is the warm-up
     time: float | None  # seconds of solving; None if the run gave none
     rejected: str | None = None  # why the run gives no figure
-    record: Record | None = None  # only a point's first run keeps `placement.workers` and `problem.deck_text`
+    record: Record | None = None  # a point's later good runs lack `placement.workers` and `problem.deck_text`
     wall: float = 0.0  # seconds from launch to exit
     answer: float | None = None  # U
 

@@ -76,6 +76,7 @@ def test_forms_of_the_same_file(tmp_path, typed):
         ('kind = "strong"', 'kind = "strong"\ndeck = "problm2"', "did you mean 'problem2'?"),
         ('kind = "strong"', 'kind = "strong"\nvariants = { halo = "--json=x" }', "one word"),
         ('kind = "strong"', 'kind = "strong"\n[[study]]\nkind = "strong"', "two studies are called 'strong'"),
+        ('"strong"\ncells = "300x200"', '"size"\ncells = ["20x20", "40x10"]', "same number of cells"),
         ("[runs]", "[runs]\nprecision = 5", "written 0.05"),
         ("[runs]", "[runs]\nmax_repeats = 2", "less than"),
         ("[runs]", "[program.x]\ntime = 'seconds'\n[runs]", "one .group"),

@@ -91,7 +91,22 @@ def test_other_cores_than_the_rivals_had_give_no_point(tmp_path):
         tmp_path / "launch", f'cpu=$2; shift 2; case "$*" in *loop*) cpu={last}; esac; taskset -c $cpu "$@"'
     )
     text = ONCE + TINY_OMP + 'variants = { threading = ["spmd", "loop"] }'
-    assert "it ran on cores" in sweep(tmp_path, text, ALONE + f"launcher_command = {toml(launch)}", exit=1)
+    for _ in range(2):
+        assert "it ran on cores" in sweep(tmp_path, text, ALONE + f"launcher_command = {toml(launch)}", exit=1)
+    assert sum(run.counts for run in stored(tmp_path).runs) == 1
+
+
+def test_another_wait_policy_is_not_mixed_in(tmp_path):
+    sweep(tmp_path, ONCE + TINY_OMP, ALONE, env={"OMP_WAIT_POLICY": "active"})
+    more = ONCE.replace("= 1", "= 2") + TINY_OMP
+    assert "wait policy" in sweep(tmp_path, more, ALONE, env={"OMP_WAIT_POLICY": "passive"}, exit=1)
+
+
+def test_what_a_good_run_leaves_behind_is_ended_before_the_next(tmp_path):
+    body = f"""cd {tmp_path}; test -f pid && grep -qs '^State:.[RS]' /proc/$(cat pid)/status && exit 1
+sleep 300 & echo $! >pid; echo took 1"""
+    sweep(tmp_path, outside(script(tmp_path / "x", body), runs=ONCE.replace("= 1", "= 2")), ALONE)
+    assert [run.counts for run in stored(tmp_path).runs] == [True, True]
 
 
 def test_a_solve_that_does_not_converge_is_listed_with_its_log(tmp_path):

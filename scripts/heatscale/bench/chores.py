@@ -1,5 +1,6 @@
 """What a run does besides solving: start-up, set-up, output and restart, each against a plain way to do as much."""
 
+import io
 import math
 import os
 import random
@@ -7,6 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+from typing import Literal
 
 from heatscale.bench.cases import Selection
 from heatscale.bench.table import percent, print_rows
@@ -54,13 +56,13 @@ class _Chores:
     def output(self) -> Timing:
         record, _ = self._run("--output", str(self.fields))
         self.fields.unlink()
-        return record["output"]["time"], _plain_write(self.fields, int(record["output"]["bytes"]))
+        return record["output"]["time"], _plain("wb", self.fields, int(record["output"]["bytes"]))
 
     def restart(self) -> Timing:
         """Loading the one field that a restart needs, against a plain read of as many bytes."""
         self._run("--output", str(self.fields))
         record, _ = self._run("--restart", str(self.fields), "--steps", "2")
-        return record["time"]["io"], _plain_read(self.fields, 8 * math.prod(record["problem"]["cells"]))
+        return record["time"]["io"], _plain("rb", self.fields, 8 * math.prod(record["problem"]["cells"]))
 
     def _run(self, *options: str, deck: bytes | None = None) -> tuple[Record, float]:
         command = [self.executable, DECK, "--cells", self.cells, "--steps", "1", "--iterations", "1", *options]
@@ -126,21 +128,13 @@ def crowded_deck(dims: int) -> bytes:
     return "\n".join([*lines, "*endtea\n"]).encode()
 
 
-def _plain_write(path: Path, size: int) -> float:
-    block, start = memoryview(os.urandom(BLOCK)), time.perf_counter()
-    with path.open("wb") as file:
+def _plain(mode: Literal["rb", "wb"], path: Path, size: int) -> float:
+    """The seconds to read or write so many bytes. The file is then removed."""
+    block, start = memoryview(bytearray(os.urandom(BLOCK))), time.perf_counter()
+    with io.FileIO(path, mode) as file:
+        move = file.readinto if mode == "rb" else file.write
         for offset in range(0, size, BLOCK):
-            file.write(block[: size - offset])
-    seconds = time.perf_counter() - start
-    path.unlink()
-    return seconds
-
-
-def _plain_read(path: Path, size: int) -> float:
-    block, start = memoryview(bytearray(BLOCK)), time.perf_counter()
-    with path.open("rb") as file:
-        for offset in range(0, size, BLOCK):
-            file.readinto(block[: size - offset])
+            move(block[: size - offset])
     seconds = time.perf_counter() - start
     path.unlink()
     return seconds

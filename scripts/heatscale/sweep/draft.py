@@ -12,6 +12,8 @@ from heatscale.sweep import host
 from heatscale.sweep.launchers import Launcher
 from heatscale.sweep.machine import load_machine
 
+MODEST_NODES = 8  # Shipped sweeps grow to the machine, and a draft must not spend a project's hours.
+
 
 def init(path: Path | None, partition: str | None, local: bool) -> int:
     if path and path.exists():
@@ -69,7 +71,7 @@ jobs = "per-node-count"  # or "one", for the whole sweep in one allocation
 launcher = "srun"
 launcher_command = ["srun"]  # add "--mpi=pmix" or "--mpi=pmi2" if the site's default does not suit your MPI
 {mixed * (len(kinds) > 1)}
-nodes = {nodes}  # the most that a sweep may use
+nodes = {min(nodes, MODEST_NODES)}  # the most that a sweep may use, of the {nodes} that there are
 cores = {int(sockets) * int(cores)}
 memory = "{memory} MiB"
 gpus = {gpus}

@@ -26,6 +26,7 @@ class Judge:
         for run in earlier:
             if run.record and not run.rejected:
                 self._unlike_before(run.point, run.record)
+                self._other_cores(run.point, run.record)
 
     def run(self, point: Point, repeat: int, outcome: Outcome, program: Program | None) -> Run:
         if program:
@@ -62,16 +63,18 @@ class Judge:
         return None
 
     def _other_cores(self, point: Point, record: Record) -> str | None:
-        """Every model must have had the same cores. Another allocation may offer others, so this starts afresh."""
-        if self.machine.simulated or point.series.driver == "cuda":
+        """Every model must have had the same cores."""
+        if self.machine.simulated or point.series.driver == "cuda" or "workers" not in record["placement"]:
             return None
         cores = sorted({int(re.split("[-,]", worker["cpus"])[0]) for worker in record["placement"]["workers"]})
         return self._differs((point.workers, point.layout.nodes), cores, "bound wrongly: it ran on cores")
 
     def _unlike_before(self, point: Point, record: Record) -> str | None:
-        """A shared library or a node can change under an unchanged binary."""
-        found = [record["machine"]["cpu"], record["machine"]["gpu"], record["build"]["mpi"]]
-        return self._differs((point.study.name, point.series), ", ".join(filter(None, found)), "it ran with")
+        """A node, a shared library or the user's shell can change under an unchanged binary."""
+        machine = record["machine"]
+        found = ", ".join(filter(None, [machine["cpu"], machine["isa"], machine["gpu"], record["build"]["mpi"]]))
+        unlike_series = self._differs((point.study.name, point.series), found, "it ran with")
+        return unlike_series or self._differs(point.id, machine["wait_policy"], "its wait policy was")
 
     def _differs(self, key: object, found: object, words: str) -> str | None:
         before = self.conditions.setdefault(key, found)

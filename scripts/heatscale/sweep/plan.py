@@ -234,7 +234,7 @@ def _ask_driver(driver: Path, deck: Path, workers: int, *options: str) -> Record
 def _inputs(sweep: Sweep, machine: Machine, digests: dict[Path, str]) -> dict[str, Any]:
     """All that can change a time, beside the points. Runs may share a folder only if they agree on it."""
     timed = {"launcher", "launcher_command", "cores", "gpus", "ranks_per_gpu", "environment", "network"}
-    timed |= {"partition", "modules", "setup"}
+    timed |= {"hosts", "partition", "directives", "modules", "setup"}
     used = sorted({each.program for study in sweep.studies for each in study.series if each.program})
     return {
         "binaries": sorted(f"{path.name} {value}" for path, value in digests.items()),

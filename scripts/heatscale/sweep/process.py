@@ -6,6 +6,7 @@ module run as a program, does that when the harness ends, even by SIGKILL.
 """
 
 import contextlib
+import io
 import os
 import secrets
 import shutil
@@ -105,8 +106,7 @@ class Supervisor:
         finally:
             timer.cancel()
             timer.join()
-            if process.returncode != 0:
-                end_marked(self.token)
+            end_marked(self.token)
         return None if late.is_set() else process.returncode
 
 
@@ -141,15 +141,16 @@ def _stop_on_signals() -> Iterator[None]:
 def marked(token: str) -> list[int]:
     """The live processes of this computer that bear the mark."""
     mark, found = f"{MARK}={token}\0".encode(), []
-    for entry in Path("/proc").iterdir():
-        with contextlib.suppress(OSError):
-            if entry.name.isdecimal() and mark in (entry / "environ").read_bytes():
-                found.append(int(entry.name))
+    for entry in os.scandir("/proc"):  # Not pathlib: a large node has thousands, and this follows every run.
+        if entry.name.isdecimal():
+            with contextlib.suppress(OSError), io.FileIO(f"{entry.path}/environ") as file:
+                if mark in file.read():
+                    found.append(int(entry.name))
     return found
 
 
 def end_marked(token: str) -> None:
-    for number in (signal.SIGTERM, signal.SIGKILL):
+    for number in (signal.SIGTERM, signal.SIGKILL) if marked(token) else ():
         deadline, told = time.monotonic() + GRACE, set[int]()
         while (left := marked(token)) and time.monotonic() < deadline:
             for pid in set(left) - told:

@@ -47,7 +47,7 @@ class _Runner:
         self.stored = results.load(folder)
         self.runs = list(self.stored.runs)
         self.attempts = Counter(run.point.id for run in self.runs if not run.warmup)
-        self.described = {run.point.id for run in self.runs if run.record}
+        self.described = {run.point.id for run in self.runs if run.record and not run.rejected}
         self.judge = Judge(plan.machine, self.runs)
         self.progress = Progress()
         self.warm: set[object] = set()
@@ -99,9 +99,10 @@ class _Runner:
             run = self.judge.run(point, repeat, outcome, task.program)
             if run.rejected:
                 self._reject(describe(point), f"point-{point.id}", run.rejected, task.launch, outcome)
-        if run.record and point.id in self.described and not run.rejected:
-            run = replace(run, record=_without_bulk(run.record))
-        self.described.add(point.id)
+        if run.record and not run.rejected:
+            if point.id in self.described:
+                run = replace(run, record=_without_bulk(run.record))
+            self.described.add(point.id)
         store.append(self.folder, run, sync=True)
         self.runs.append(replace(run, record=None))
         return run

@@ -1,6 +1,7 @@
 """The sweep file: what to run."""
 
 import itertools
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -163,6 +164,9 @@ def _studies(table: Table, folder: Path, programs: Table) -> list[StudySpec]:
     sizes: list[str | None] = [*dict.fromkeys(table.get("cells", several(_read_cells), []))] or [None]
     if kind == "size" and sizes == [None]:
         raise table.error("a size study needs 'cells', a list of sizes")
+    totals = [math.prod(map(int, size.split("x"))) for size in sizes if size]
+    if kind == "size" and len(set(totals)) < len(totals):
+        raise table.error("two of its sizes have the same number of cells, which is the axis; write a study for each")
     axes = [sizes] if kind == "size" else [[size] for size in sizes]
     options = ((f"--{key.replace('_', '-')}", table.need(key, read)) for key, read in WORK.items() if key in table)
     work = [str(part) for option in options for part in option]
