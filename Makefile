@@ -6,6 +6,10 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .SECONDARY:
 .PHONY: all help info clean bench FORCE
 
+# Other software sets these common names in the environment, for its own ends.
+$(foreach name,BUILD DEBUG VENV CONDA_ENV EXTRAS, \
+    $(if $(filter environment,$(origin $(name))),$(eval undefine $(name))))
+
 -include config.mk
 include mk/settings.mk
 
@@ -73,6 +77,8 @@ bench: setup ## time every solver on this machine
 	$(BUILD)/heatscale bench $(BENCH_FLAGS)
 
 clean: ## remove the build folder
+	@[ ! -e $(BUILD) ] || { [ -d $(BUILD)/settings ] && [ ! -e $(BUILD)/Makefile ]; } || \
+	    { echo "$(BUILD) is not only a build folder, so it stays." >&2; exit 2; }
 	rm -rf $(BUILD)
 
 help: ## list the targets

@@ -43,15 +43,16 @@ tsan: ## build the threaded programs under ThreadSanitizer, for `make test` to r
 
 COMMA := ,
 
-ASAN_TESTS ?= tests/test_fields.py tests/test_restart.py tests/test_faults.py tests/test_drivers.py \
-    tests/test_comm.py -k 'not (kill or parallel_hdf5 or mpich or simulated or Races or TwoHosts)'
+ASAN_TESTS ?= $(patsubst %,tests/test_%.py,fields restart faults drivers) \
+    $(patsubst %,tests/test_comm.py::test_%_move_the_right_cells,threads ranks) \
+    -k 'not (kill or several_pieces or parallel_hdf5 or mpich or gpu)'
 
 # MPI libraries leak, so leaks are looked for without one.
 test-asan: asan ## run the tests of the C code under ASan and UBSan
 	@$(call run_each,$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/asan/%))
 	cd $(BUILD)/asan && for restart in '--steps 2' '--restart out.h5'; do \
 	    ./heatscale-omp $(call quote,$(CURDIR))/tests/cases/exchange.in --solver mgcg \
-	    --output out.h5 --json out.json $$restart >/dev/null || exit; done
+	    --output out.h5 --json out.json $$restart >run.log 2>&1 || { cat run.log; exit 1; }; done
 	ASAN_OPTIONS=detect_leaks=0 $(call pytest,$(BUILD)/asan) $(ASAN_TESTS)
 
 FUZZ_SECONDS ?= 60

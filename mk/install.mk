@@ -3,16 +3,18 @@
 .PHONY: install install-files uninstall dist
 
 BINDIR = $(PREFIX)/bin
-LIBDIR = $(PREFIX)/lib/heatscale
-DATADIR = $(PREFIX)/share/heatscale
+LIBDIR = $(PREFIX)/lib
+DATADIR = $(PREFIX)/share
+OWN_LIBDIR = $(LIBDIR)/heatscale
+OWN_DATADIR = $(DATADIR)/heatscale
 
 staged = $(call quote,$(DESTDIR)$(1))
 
 # The install must outlive the checkout, so it gets a venv and a conda environment of its own where
 # it needs them. A conda environment cannot be staged.
-OWN_VENV = $(DESTDIR)$(LIBDIR)/venv
+OWN_VENV = $(DESTDIR)$(OWN_LIBDIR)/venv
 OWN_SETTINGS = VENV=$(call quote,$(OWN_VENV)) \
-    CONDA_ENV=$(call quote,$(if $(DESTDIR),,$(LIBDIR)/conda)) \
+    CONDA_ENV=$(call quote,$(if $(DESTDIR),,$(OWN_LIBDIR)/conda)) \
     $(if $(findstring $(CURDIR)/,$(shell command -v python3)),PYTHON=$(call quote,$(OWN_VENV)/bin/python))
 
 absolute_prefix = case $(call quote,$(PREFIX)) in /*) ;; \
@@ -20,20 +22,20 @@ absolute_prefix = case $(call quote,$(PREFIX)) in /*) ;; \
 
 install: ## install under PREFIX (and DESTDIR), with whatever that lacks
 	@$(absolute_prefix)
-	@umask 022 && mkdir -p $(call staged,$(LIBDIR))
+	@umask 022 && mkdir -p $(call staged,$(OWN_LIBDIR))
 	@umask 022 && $(MAKE) $(OWN_SETTINGS) setup
 	@$(MAKE) $(OWN_SETTINGS) $(PARALLEL) install-files
 
 install-files: $(DRIVERS) ## install heatscale's own files alone; downloads nothing
 	@$(absolute_prefix)
-	rm -rf $(call staged,$(LIBDIR)/python)
+	rm -rf $(call staged,$(OWN_LIBDIR)/python)
 	umask 022 && mkdir -p $(call staged,$(BINDIR))
 	install -m 755 $(DRIVERS) $(wildcard $(BUILD)/heatscale-smpi) $(call staged,$(BINDIR))
-	@$(call copy,scripts,heatscale,$(LIBDIR)/python)
-	@$(call copy,.,$(DATA),$(DATADIR))
+	@$(call copy,scripts,heatscale,$(OWN_LIBDIR)/python)
+	@$(call copy,.,$(DATA),$(OWN_DATADIR))
 	@python=$$($(call quote,$(PYTHON)) -c 'import sys; print(sys.executable)') && \
-	    mk/write-launcher $(call quote,$(BINDIR)) $(call quote,$(DATADIR)/configs) \
-	    $(call quote,$(LIBDIR)/python) "$${python#$(call quote,$(DESTDIR))}" \
+	    mk/write-launcher $(call quote,$(BINDIR)) $(call quote,$(OWN_DATADIR)/configs) \
+	    $(call quote,$(OWN_LIBDIR)/python) "$${python#$(call quote,$(DESTDIR))}" \
 	    $(call quote,$(CONDA_BIN)) >$(call staged,$(BINDIR)/heatscale)
 	@chmod 755 $(call staged,$(BINDIR)/heatscale)
 	@echo "Installed. With $(BINDIR) on PATH, try: heatscale sweep quick"
@@ -50,9 +52,9 @@ uninstall: ## remove what install put under PREFIX
 	@$(absolute_prefix)
 	rm -f $(foreach name,heatscale $(addprefix heatscale-,mpi omp hybrid cuda smpi), \
 	    $(call staged,$(BINDIR)/$(name)))
-	rm -rf $(call staged,$(LIBDIR))
-	@$(call files,.,$(DATA)) | while read -r file; do rm -f $(call staged,$(DATADIR))"/$$file"; done
-	@[ ! -d $(call staged,$(DATADIR)) ] || find $(call staged,$(DATADIR)) -type d -empty -delete
+	rm -rf $(call staged,$(OWN_LIBDIR))
+	@$(call files,.,$(DATA)) | while read -r file; do rm -f $(call staged,$(OWN_DATADIR))"/$$file"; done
+	@[ ! -d $(call staged,$(OWN_DATADIR)) ] || find $(call staged,$(OWN_DATADIR)) -type d -empty -delete
 
 dist: ## pack the last commit as heatscale-VERSION.tar.gz, in the build folder
 	@git diff --quiet HEAD || echo "Changes that are not committed are left out."

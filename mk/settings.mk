@@ -1,4 +1,4 @@
-# Each `?=` setting may be given in config.mk, in the environment or on make's command line.
+# Each `?=` setting may be given in config.mk or on make's command line, and most in the environment.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -53,13 +53,14 @@ endif
 DEBUG ?=
 SANITIZE ?=
 WERROR ?=
+DEBUGGING = $(filter-out 0,$(DEBUG))$(SANITIZE)
 
-ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(if $(DEBUG)$(SANITIZE),-DHS_DEBUG) \
+ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(if $(DEBUGGING),-DHS_DEBUG) \
     $(if $(SIMGRID),-DHS_SMPI) $(if $(filter-out baseline,$(ISAS)),,-DHS_BASELINE_ONLY) \
     $(CPPFLAGS) $(CONDA_CPPFLAGS)
 ALL_LDFLAGS = $(LDFLAGS) $(CONDA_LDFLAGS)
 ALL_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-    $(if $(WERROR),-Werror) $(CFLAGS) \
+    $(if $(filter-out 0,$(WERROR)),-Werror) $(CFLAGS) \
     $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 
 # The vector kernels are built for each instruction set, and a run picks one.
@@ -119,7 +120,7 @@ endif
 NVCCFLAGS ?= -O3 -lineinfo
 CUDA_PTX = $(lastword $(CUDA_ARCH:sm_%=%))
 ALL_NVCCFLAGS = -std=c++17 $(NVCCFLAGS) -Xcompiler -Wall,-Wextra \
-    $(if $(WERROR),-Werror all-warnings) \
+    $(if $(filter-out 0,$(WERROR)),-Werror all-warnings) \
     $(foreach arch,$(CUDA_ARCH:sm_%=%),-gencode arch=compute_$(arch),code=sm_$(arch)) \
     -gencode arch=compute_$(CUDA_PTX),code=compute_$(CUDA_PTX)
 

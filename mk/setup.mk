@@ -10,10 +10,10 @@ setup: ## install what the build and the harness lack
 	    scripts/setup $(MAKE_COMMAND) $(call quote,$(VENV)) $(call quote,$(CONDA_ENV)) $(EXTRAS)
 
 # $(call links,COMPILER,HEADER,FUNCTION,LIBRARIES)
-links = mkdir -p $(BUILD) && \
+links = mkdir -p $(BUILD)/settings && \
     echo 'int main(void) { void *volatile function = (void *)$(3); return !function; }' | \
     $(1) $(ALL_CPPFLAGS) $(LIBRARY_CFLAGS) $(addprefix -include ,$(2)) -x c - -x none \
-    $(ALL_LDFLAGS) $(4) -o $(BUILD)/settings-probe >/dev/null 2>&1
+    $(ALL_LDFLAGS) $(4) -o $(BUILD)/settings/probe >/dev/null 2>&1
 
 missing:
 	@$(call links,$(CC) $(OPENMP_FLAGS),omp.h,omp_get_thread_num) || echo compiler
@@ -26,7 +26,7 @@ ifneq ($(filter test,$(EXTRAS)),)
 	    echo cmocka
 endif
 	@[ -z "$$($(missing_python))" ] || [ -n "$$($(base_python))" ] || echo python
-	@rm -f $(BUILD)/settings-probe
+	@rm -f $(BUILD)/settings/probe
 
 missing_python = $(call quote,$(PYTHON)) mk/requirements.py --missing $(EXTRAS) 2>/dev/null || \
     echo all that pyproject.toml lists

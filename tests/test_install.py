@@ -67,3 +67,14 @@ def test_setup_names_what_it_cannot_install(tmp_path):
     for need in ("a C11 compiler", "MPI 3", "HDF5", "hwloc", "Jansson", "Python 3.11", "libjansson-dev", "modules"):
         assert need in printed
     assert "cmocka" not in printed
+
+
+def test_clean_and_uninstall_remove_only_what_is_ours(tmp_path):
+    checkout, theirs = fetch("clone", tmp_path), tmp_path / "theirs"
+    (theirs / "python").mkdir(parents=True)
+    (theirs / "python/precious").touch()
+    shell("make", "clean", cwd=checkout, env={"BUILD": str(theirs)})
+    shell("sh", "-c", '! make clean BUILD="$0" && ! make clean BUILD=.', theirs, cwd=checkout)
+    shell("make", "uninstall", f"PREFIX={tmp_path}", f"LIBDIR={theirs}", cwd=checkout)
+    assert files_under(theirs) == {"python/precious"}
+    assert (checkout / "Makefile").exists()
