@@ -117,11 +117,6 @@ void hs_job_broadcast(void *bytes, size_t count) {
         job.net->broadcast(bytes, count, 0);
 }
 
-void hs_job_barrier(void) {
-    if (job.ranks > 1)
-        job.net->barrier(HS_JOB);
-}
-
 int hs_job_ranks_sharing(const char *id) {
     char own[64] = "";
     snprintf(own, sizeof own, "%s", id);

@@ -4,7 +4,7 @@
 
 #include "comm/comm.h"
 
-// ---- Ranks. Only a process's first thread calls these; the last four are collective.
+// ---- Ranks. Only a process's first thread calls these; the last three are collective.
 
 // Also makes hs_die end every rank. `threaded` says that this driver will start threads.
 void hs_job_start(int *argc, char ***argv, bool threaded);
@@ -21,7 +21,6 @@ bool hs_job_simulated(void);
 double hs_clock(void); // seconds, monotonic; simulated time in a simulated job
 
 void hs_job_broadcast(void *bytes, size_t count); // from rank 0
-void hs_job_barrier(void);
 
 // The ranks of this node that give the same `id`, of up to 63 characters.
 int hs_job_ranks_sharing(const char *id);

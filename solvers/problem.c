@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-// Beyond these, the identity in A drowns in the faces' rounding, or r·r leaves a double's range.
-static const double MAX_STIFFNESS = 1e12, MAX_MAGNITUDE = 1e100;
+// Beyond these, rounding in the faces costs u its seventh digit, or r·r leaves a double's range.
+static const double MAX_STIFFNESS = 1e9, MAX_MAGNITUDE = 1e100;
 
 void hs_problem_mesh(const hs_problem *problem, int64_t mesh[3]) {
     for (int d = 0; d < 3; d++)

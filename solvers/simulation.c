@@ -173,14 +173,6 @@ void hs_simulation_read(const hs_simulation *simulation, hs_field field, hs_box 
                         double *values) {
     const hs_worker *worker = &simulation->worker;
     hs_read_cells(worker, field == HS_FIELD_DENSITY ? simulation->density : worker->u, box, values);
-    if (field != HS_FIELD_ENERGY)
-        return;
-    const size_t cells = (size_t)hs_box_cells(box);
-    double *density = hs_calloc(cells, sizeof *density);
-    hs_read_cells(worker, simulation->density, box, density);
-    for (size_t n = 0; n < cells; n++)
-        values[n] /= density[n];
-    free(density);
 }
 
 void hs_simulation_write_u(hs_simulation *simulation, hs_box box, const double *values) {

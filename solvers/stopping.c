@@ -9,6 +9,9 @@
 // Rounding moves a recurrence away from the true residual by a few floors over a whole solve.
 static const double MAX_GAP_IN_FLOORS = 1000;
 
+// The stock deck's ‖r₀‖ stays below this many ‖b‖ up to about 25,000².
+static const double MAX_SCALE_OVER_B = 1e4;
+
 hs_residual hs_true_residual(hs_worker *worker, double *r) {
     hs_overlap overlap = hs_overlap_begin(worker, worker->halo, worker->u, NULL, worker->all, 1);
     for (const hs_region *at; (at = hs_overlap_next(&overlap));)
@@ -28,13 +31,23 @@ static int64_t generous_limit(const hs_worker *worker) {
            (int64_t)(100 * (worker->method.solver == HS_JACOBI ? condition : sqrt(condition)));
 }
 
-hs_goal hs_goal_make(const hs_worker *worker, hs_residual initial, int64_t copies) {
+// What a relative tolerance is relative to. ‖r₀‖ can be κ‖b‖ while the error is bounded only by
+// ‖r‖, so on a very stiff problem a share of ‖r₀‖ alone would promise no digits of u.
+static double residual_scale(hs_worker *worker, hs_residual initial) {
+    if (hs_spectrum_of(worker, HS_NO_PRECONDITIONER).hi <= MAX_SCALE_OVER_B)
+        return initial.norm;
+    worker->kernels->dot(&worker->all, worker->b, worker->b);
+    return fmin(initial.norm, MAX_SCALE_OVER_B * sqrt(hs_total_one(worker)));
+}
+
+hs_goal hs_goal_make(hs_worker *worker, hs_residual initial, int64_t copies) {
     const hs_method *method = &worker->method;
     if (method->fixed_iterations > 0)
         return (hs_goal){initial, -1, method->fixed_iterations};
 
     const double tolerance =
-        method->eps * (method->criterion == HS_RELATIVE ? initial.norm : sqrt((double)copies));
+        method->eps *
+        (method->criterion == HS_RELATIVE ? residual_scale(worker, initial) : sqrt((double)copies));
     // A recurrence falls on below the floor, and TeaLeaf's counts include those iterations.
     return (hs_goal){initial, fmax(tolerance, DBL_EPSILON * initial.floor),
                      method->max_iters > 0 ? method->max_iters : generous_limit(worker)};

@@ -31,7 +31,7 @@ typedef struct {
 hs_residual hs_true_residual(hs_worker *worker, double *r);
 
 // `copies` of a mirrored deck have √copies times its residual, and so its absolute tolerance.
-hs_goal hs_goal_make(const hs_worker *worker, hs_residual initial, int64_t copies);
+hs_goal hs_goal_make(hs_worker *worker, hs_residual initial, int64_t copies);
 
 // A true residual cannot fall below its floor, so there it has met any tolerance.
 double hs_true_target(const hs_goal *goal, hs_residual residual);

@@ -23,7 +23,7 @@ METHODS = [
 ]
 
 
-def solve_all(build, driver, workers, jobs, launcher=None, env=None, timeout=600):
+def solve_all(build, driver, workers, jobs, launcher=None, env=None, timeout=400):
     """Each job is a dict of "deck" (a name or a path) and settings. Returns (job, result) pairs.
 
     workers: a count, or (ranks, threads). launcher: the words before "-n RANKS".

@@ -128,6 +128,20 @@ def test_hard_materials(build, tmp_path, dense, light, energy, timestep):
     assert_one_answer(solve_all(build, "omp", 2, [{"deck": deck, **m} for m in FAST_METHODS]))
 
 
+def test_the_default_tolerance_holds_with_a_very_long_time_step(build, tmp_path):
+    """Energy lies in the slowest mode, whose residual is the last to show."""
+    deck = write_deck(
+        tmp_path,
+        "state 1 density=100 energy=0.0001",
+        "state 2 density=0.1 energy=25 geometry=rectangle xmin=0 xmax=5 ymin=0 ymax=2",
+        "x_cells=40 y_cells=40 xmax=10 ymax=10 initial_timestep=3e6 end_step=2",
+    )
+    methods = [method for method in FAST_METHODS if method["solver"] != "chebyshev"]
+    for job, result in solve_all(build, "omp", 2, [{"deck": deck, **method} for method in methods]):
+        assert result["converged"], job
+        assert result["energy"] == pytest.approx(25.9, rel=1e-6), job
+
+
 def test_a_recurrence_that_left_the_true_residual_starts_again(build, tmp_path):
     """On three stiff cells pipecg's residual collapses at once, far below the true one."""
     deck = write_deck(
