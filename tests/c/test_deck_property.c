@@ -43,7 +43,7 @@ static void invent(sample *s) {
     *problem = (hs_problem){.dims = 2 + below(2), .timestep = eighths(1, 7), .states = s->states};
     problem->state_count = 1 + below(MOST_STATES);
     for (int d = 0; d < problem->dims; d++) {
-        problem->cells[d] = 1 + below(5000);
+        problem->cells[d] = 1 + below(500); // finer meshes can be too stiff to accept
         problem->lo[d] = eighths(-80, 80);
         problem->hi[d] = problem->lo[d] + eighths(1, 80);
     }
