@@ -57,7 +57,10 @@ def test_every_split_writes_the_same_file(run, deck, driver, workers, grid):
     [("oblong", "2047x513", "2x1"), ("oblong", "1100003x2", "2x1"), ("box3d", "131x127x65", "1x2x1")],
     ids=["one rank has more pieces", "rows longer than a piece", "3D"],
 )
-def test_meshes_of_several_pieces(run, deck, cells, grid):
+def test_meshes_of_several_pieces(run, root, tmp_path, deck, cells, grid):
+    text = (root / "tests/cases" / f"{deck}.in").read_text()
+    deck = tmp_path / "deck.in"  # a million cells along x need a shorter step
+    deck.write_text(text.replace("*endtea", "initial_timestep=0.001\n*endtea"))
     options = ("--cells", cells, "--iterations", 2)
     first = run("mpi", deck, *options, "--steps", 1, "--grid", grid, "--output", "out.h5", workers=2)
     again = run(
