@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     bool single;   // floats, which only preconditioners use; otherwise doubles
     void *face[3]; // face[d] at P joins P to its lower neighbour along axis d
-    float *mass;   // NULL in double precision, where it is 1
+    float *mass;   // NULL where it is 1, as it is but on coarse levels, which relax with M = D
 } hs_stencil;
 
 // M is I, D, or D with the faces inside runs of HS_RUN cells along y. Runs start at the tile's

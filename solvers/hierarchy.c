@@ -36,11 +36,12 @@ static bool gather(hs_partition *partition, int64_t extent) {
     return gathered;
 }
 
-static hs_layout *new_layout(hs_worker *worker, const hs_partition *partition) {
+static hs_layout *new_layout(hs_worker *worker, const hs_partition *partition, bool finest) {
     hs_layout *layout = hs_new_state(worker, sizeof *layout);
     layout->partition = *partition;
     layout->tile = hs_worker_tile(worker, partition, HS_LEVEL_GHOSTS);
     layout->stencil = hs_new_stencil(worker, &layout->tile, true);
+    layout->stencil.mass = finest ? NULL : hs_new_mass(worker, &layout->tile);
     layout->b = hs_new_field(worker, &layout->tile, sizeof(float));
     layout->z = hs_new_field(worker, &layout->tile, sizeof(float));
     return layout;
@@ -83,7 +84,7 @@ static hs_layout *coarsen(hs_worker *worker, const hs_level *level) {
     hs_partition partition = level->own->partition;
     for (int d = 0; d < 3; d++)
         partition.shift[d] += level->shift[d];
-    hs_layout *coarse = new_layout(worker, &partition);
+    hs_layout *coarse = new_layout(worker, &partition, false);
     worker->kernels->coarsen(&(hs_region){&coarse->tile, coarse->tile.box, NULL}, &level->own->tile,
                              &level->own->stencil, level->shift, &coarse->stencil);
     return coarse;
@@ -95,7 +96,7 @@ static hs_level *build(hs_worker *worker, hs_layout *given, bool finest, double 
     level->given = level->own = given;
     // Even the finest tiles must be two cells thick, so that each holds a coarse cell.
     if (gather(&partition, finest ? 2 : least_extent(worker)))
-        level->own = new_layout(worker, &partition);
+        level->own = new_layout(worker, &partition, finest);
     hs_spread_stencil(worker, between(given, level->own, 0), &given->stencil, &level->own->stencil);
 
     level->b_halo = new_halo(worker, given, level->own, hs_relax_reach(HS_SMOOTHING, true, true));

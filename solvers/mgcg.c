@@ -20,11 +20,17 @@ typedef struct {
 // Coarse levels add a third to the finest in 2D and a seventh in 3D, more where cells are oblong.
 static hs_cost cost(const hs_method *method, int dims, bool on_device) {
     (void)method, (void)on_device;
-    const double levels = 1 / (1 - 1.0 / (1 << dims)), stencil = 4 * (dims + 1);
-    const double fields = levels * (stencil + 12), transfers = 8 * (levels - 1);
-    return (hs_cost){HS_LEVEL_GHOSTS, fields + 8, fields + 32,
-                     HS_PCG_SINGLE_TRAFFIC + levels * (2 * stencil + 20) + transfers,
-                     2 * HS_SMOOTHING + 2};
+    const double coarse = 1.0 / ((1 << dims) - 1), vector = 4 * (1 + coarse);
+    const double stencil = dims * vector + 4 * coarse, fields = stencil + 3 * vector;
+    const double cycle = 2 * stencil + 5 * vector + 8 * coarse;
+    // Unblocked, the residual and all steps but one each way read x again, and the steps write it.
+    const double saved = (2 * HS_SMOOTHING - 1) * (stencil + 3 * vector) + vector;
+    return (hs_cost){.ghosts = HS_LEVEL_GHOSTS,
+                     .fields = fields + 8,
+                     .working_set = fields + 32,
+                     .traffic = HS_PCG_SINGLE_TRAFFIC + cycle,
+                     .applications = 2 * HS_SMOOTHING + 2,
+                     .saved = saved};
 }
 
 static hs_relaxation smoothing(const hs_level *level, hs_spectrum spectrum, int steps, float *to) {

@@ -3,6 +3,8 @@
 #include "solvers/overlap.h"
 #include "solvers/stencil.h"
 
+#include <math.h>
+
 typedef struct {
     void *x, *x_old;
 } iterate_pair;
@@ -19,9 +21,15 @@ hs_cost hs_polynomial_cost(hs_polynomial_kind kind, int halo_depth, int dims) {
     if (kind.M == HS_JAC_BLOCK)
         return (hs_cost){1, .fields = 16, .working_set = 32, .traffic = 40, .applications = 1};
     const double bytes = kind.single ? sizeof(float) : sizeof(double);
-    const double fields = bytes * (dims + (kind.single ? 1 : 0) + (kind.momentum ? 4 : 2));
-    return (hs_cost){halo_depth + 1, fields, .working_set = fields + bytes,
-                     .traffic = (fields + bytes) / halo_depth, .applications = 1};
+    const double fields = bytes * (dims + (kind.momentum ? 4 : 2));
+    const double traffic = (fields + bytes) / halo_depth;
+    const double unblocked = bytes * (kind.momentum ? 5 : 4); // b, c, x in and out, and x_old
+    return (hs_cost){halo_depth + 1,
+                     fields,
+                     .working_set = fields + bytes,
+                     .traffic = traffic,
+                     .applications = 1,
+                     .saved = fmax(unblocked - traffic, 0)};
 }
 
 static iterate_pair new_pair(hs_worker *worker, hs_polynomial_kind kind, size_t cell_bytes) {

@@ -18,9 +18,13 @@ static hs_cost cost(const hs_method *method, int dims, bool on_device) {
     const hs_polynomial_kind kind = kind_of(method);
     const hs_cost step = hs_polynomial_cost(kind, method->halo_depth, dims);
     const int steps = method->inner_steps + 1;
-    return (hs_cost){step.ghosts, step.fields + (kind.single ? 12 : 16), step.working_set + 32,
-                     steps * step.traffic + (kind.single ? HS_PCG_SINGLE_TRAFFIC : HS_PCG_TRAFFIC),
-                     steps + (kind.single ? 1 : 0)};
+    const double outer = kind.single ? HS_PCG_SINGLE_TRAFFIC : HS_PCG_TRAFFIC;
+    return (hs_cost){.ghosts = step.ghosts,
+                     .fields = step.fields + (kind.single ? 12 : 16),
+                     .working_set = step.working_set + 32,
+                     .traffic = steps * step.traffic + outer,
+                     .applications = steps + (kind.single ? 1 : 0),
+                     .saved = steps * step.saved};
 }
 
 static const void *precondition(hs_worker *worker, void *polynomial, hs_region region, void *r) {

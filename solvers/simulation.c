@@ -130,8 +130,9 @@ hs_step hs_simulation_step(hs_simulation *simulation, int64_t number) {
 
     const hs_cost cost = cost_of(simulation, &worker->method, worker->kernels);
     worker->counts.operator_applications += progress.iterations * cost.applications;
-    worker->counts.modelled_bytes +=
-        cells * ((double)progress.iterations * cost.traffic + STEP_TRAFFIC);
+    const double bytes = cells * ((double)progress.iterations * cost.traffic + STEP_TRAFFIC);
+    worker->counts.modelled_bytes += bytes;
+    worker->counts.unblocked_bytes += bytes + cells * (double)progress.iterations * cost.saved;
     // No eigenvalue of A is below 1, so the error is no larger than the residual.
     return (hs_step){.outcome = hs_judge(&goal, progress, final),
                      .iterations = progress.iterations,

@@ -10,6 +10,7 @@ typedef struct {
     double working_set;   // touched in an iteration
     double traffic;       // read and written in an iteration, if no pass finds its data in cache
     int64_t applications; // of A in an iteration
+    double saved;         // the further traffic, if each sweep were a pass of its own
 } hs_cost;
 
 typedef struct {

@@ -10,12 +10,14 @@ hs_stencil hs_new_stencil(hs_worker *worker, const hs_tile *tile, bool single) {
     hs_stencil stencil = {.single = single};
     for (int d = 0; d < tile->dims; d++)
         stencil.face[d] = hs_new_field(worker, tile, cell_bytes(&stencil));
-    if (single) {
-        const hs_region everywhere = {tile, hs_box_grow(tile->box, tile->dims, tile->halo), NULL};
-        stencil.mass = hs_new_field(worker, tile, sizeof(float));
-        worker->kernels->fill(&everywhere, 1, stencil.mass);
-    }
     return stencil;
+}
+
+float *hs_new_mass(hs_worker *worker, const hs_tile *tile) {
+    const hs_region everywhere = {tile, hs_box_grow(tile->box, tile->dims, tile->halo), NULL};
+    float *mass = hs_new_field(worker, tile, sizeof(float));
+    worker->kernels->fill(&everywhere, 1, mass);
+    return mass;
 }
 
 hs_stencil hs_assemble_stencil(hs_worker *worker, bool single) {

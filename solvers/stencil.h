@@ -3,8 +3,10 @@
 
 #include "solvers/worker.h"
 
-// Of the identity, until faces and masses are written.
+// Of the identity, until its faces are written.
 hs_stencil hs_new_stencil(hs_worker *worker, const hs_tile *tile, bool single);
+// Ones, ghost cells included.
+float *hs_new_mass(hs_worker *worker, const hs_tile *tile);
 
 // The worker's own A, on its owned cells.
 hs_stencil hs_assemble_stencil(hs_worker *worker, bool single);

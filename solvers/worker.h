@@ -9,7 +9,8 @@
 typedef struct {
     int64_t operator_applications; // on the finest mesh
     int64_t halo_exchanges, reductions;
-    double modelled_bytes; // the memory traffic of all workers, by the solver's own count
+    double modelled_bytes;  // the memory traffic of all workers, by the solver's own count
+    double unblocked_bytes; // the same, if each sweep were a pass over memory
 } hs_counts;
 
 typedef struct hs_resource hs_resource;

@@ -81,11 +81,33 @@ static void sum_children(const hs_region *at, const hs_tile *fine, const int shi
         }
 }
 
+static int64_t children_along(const hs_tile *fine, const int shift[3], int axis, int64_t parent) {
+    return hs_min(1 + shift[axis], fine->mesh[axis] - (parent << shift[axis]));
+}
+
+static void count_children(const hs_region *at, const hs_tile *fine, const int shift[3],
+                           float *to) {
+    const hs_box box = at->box;
+    const int64_t last = hs_box_extent(box, 0) - 1;
+    for (int64_t k = box.lo[2]; k < box.hi[2]; k++)
+        for (int64_t j = box.lo[1]; j < box.hi[1]; j++) {
+            const int64_t rows =
+                children_along(fine, shift, 1, j) * children_along(fine, shift, 2, k);
+            float *row = to + hs_tile_index(at->tile, box.lo[0], j, k);
+            for (int64_t i = 0; i < last; i++)
+                row[i] = (float)(rows << shift[0]);
+            row[last] = (float)(rows * children_along(fine, shift, 0, box.hi[0] - 1));
+        }
+}
+
 static void coarsen(const hs_region *at, const hs_tile *fine_tile, const hs_stencil *fine,
                     const int shift[3], const hs_stencil *coarse) {
     if (hs_box_empty(at->box))
         return;
-    sum_children(at, fine_tile, shift, -1, fine->mass, coarse->mass);
+    if (fine->mass)
+        sum_children(at, fine_tile, shift, -1, fine->mass, coarse->mass);
+    else
+        count_children(at, fine_tile, shift, coarse->mass);
     for (int d = 0; d < fine_tile->dims; d++)
         sum_children(at, fine_tile, shift, d, fine->face[d], coarse->face[d]);
 }

@@ -214,10 +214,18 @@ static void cg_sweep(const hs_kernels *k, const scene *s, int variant) {
     k->cg_sweep(&s->at, &s->A, &sweep);
 }
 
+// As on the finest level, or as on a coarse one.
+static hs_stencil stencil_of(const scene *s, bool single, bool has_mass) {
+    hs_stencil stencil = s->stencils[single];
+    stencil.mass = has_mass ? stencil.mass : NULL;
+    return stencil;
+}
+
 static void stencils(const hs_kernels *k, const scene *s, int variant) {
     const hs_region coarse = {&s->coarse_tile, hs_box_coarsen(s->at.box, s->shift), NULL};
     const hs_operator other = {s->A.c, {0.1, 0.9, 0.5}};
-    k->coarsen(&coarse, &s->tile, &s->stencils[1], s->shift, &s->coarse);
+    const hs_stencil fine = stencil_of(s, true, variant < 7);
+    k->coarsen(&coarse, &s->tile, &fine, s->shift, &s->coarse);
     k->assemble(&s->at, &other, &s->stencils[variant % 2]);
 }
 
@@ -244,7 +252,8 @@ static void relax(const hs_kernels *k, const scene *s, int variant, bool single)
     how.momentum[0] = start > 1 ? 0.2 : 0;
     how.to = fields[3];
     how.to_old = start == 1 ? NULL : fields[4];
-    k->relax(&s->at, &s->stencils[single], &how);
+    const hs_stencil stencil = stencil_of(s, single, variant % 4 == 1);
+    k->relax(&s->at, &stencil, &how);
 }
 
 static void relax_double(const hs_kernels *k, const scene *s, int variant) {
@@ -264,7 +273,8 @@ static void transfer(const hs_kernels *k, const scene *s, int variant, bool down
     how.coarse_x = down ? NULL : s->coarse_f;
     how.coarse_b = down ? s->coarse_f : NULL;
     memcpy(how.shift, s->shift, sizeof how.shift);
-    k->relax(&s->at, &s->stencils[1], &how);
+    const hs_stencil stencil = stencil_of(s, true, variant < 8);
+    k->relax(&s->at, &stencil, &how);
 }
 
 static void smooth_and_restrict(const hs_kernels *k, const scene *s, int variant) {
@@ -285,11 +295,11 @@ static operation OPERATIONS[] = {
     {"residual", residual, 2, false},
     {"precondition", precondition, 3, false},
     {"cg_sweep", cg_sweep, 16, false},
-    {"stencils", stencils, 7, false},
+    {"stencils", stencils, 14, false},
     {"relax_double", relax_double, 15, false},
     {"relax_single", relax_single, 15, true},
-    {"smooth_and_restrict", smooth_and_restrict, 8, true},
-    {"prolong_and_smooth", prolong_and_smooth, 8, true},
+    {"smooth_and_restrict", smooth_and_restrict, 16, true},
+    {"prolong_and_smooth", prolong_and_smooth, 16, true},
 };
 
 static size_t first_difference(const scene *s, const void *got, const void *want,

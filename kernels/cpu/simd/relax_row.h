@@ -5,7 +5,17 @@
 
 // A job, and flags. A plain step has no momentum. The last layer of a relaxation also delivers its
 // results.
-enum { FIRST_STEP, PLAIN_STEP, STEP, RESIDUAL, JOB = 3, DIAGONAL = 4, DELIVERS = 8, IN_3D = 16 };
+enum {
+    FIRST_STEP,
+    PLAIN_STEP,
+    STEP,
+    RESIDUAL,
+    JOB = 3,
+    DIAGONAL = 4,
+    DELIVERS = 8,
+    IN_3D = 16,
+    MASS = 32
+};
 
 // Each pointer is to the row's first cell.
 typedef struct {
@@ -20,7 +30,7 @@ typedef struct {
 
 HS_INLINE vec relax_cells(const row *it, int64_t i, int lanes, unsigned variant) {
     const unsigned job = variant & JOB;
-    const vec mass = sizeof(real) == sizeof(float) ? load_once(it->mass + i) : splat(1);
+    const vec mass = variant & MASS ? load_once(it->mass + i) : splat(1);
     const vec x = job == FIRST_STEP ? splat(0) : load_once(it->x + i), b = load(it->b + i);
     vec z = job == FIRST_STEP ? b : b - mass * x, diagonal = mass;
     const int dims = variant & IN_3D ? 3 : 2;
@@ -63,6 +73,12 @@ HS_INLINE double relax_row_as(const row *shared, unsigned variant) {
     return sum_lanes(bx);
 }
 
+HS_INLINE double relax_row(const row *it, unsigned variant) {
+    const bool may_be_coarse =
+        sizeof(real) == sizeof(float) && ((variant & DIAGONAL) || (variant & JOB) == RESIDUAL);
+    return may_be_coarse && it->mass ? relax_row_as(it, variant | MASS) : relax_row_as(it, variant);
+}
+
 typedef double row_kernel(const row *it);
 
 #define ROW_VARIANTS(X)                                                                            \
@@ -80,10 +96,10 @@ typedef double row_kernel(const row *it);
 
 #define DEFINE_ROW(name, variant)                                                                  \
     static double name##_2d(const row *it) {                                                       \
-        return relax_row_as(it, variant);                                                          \
+        return relax_row(it, variant);                                                             \
     }                                                                                              \
     static double name##_3d(const row *it) {                                                       \
-        return relax_row_as(it, (variant) | IN_3D);                                                \
+        return relax_row(it, (variant) | IN_3D);                                                   \
     }
 #define LIST_ROW(name, variant) [variant] = name##_2d, [(variant) | IN_3D] = name##_3d,
 

@@ -242,7 +242,7 @@ static hs_box children_of(plain_cell parent, const int shift[3], const hs_tile *
 static double sum_over(const hs_tile *tile, hs_box box, const float *field) {
     double sum = 0;
     EACH_CELL(cell, tile, box) {
-        sum += field[cell.n];
+        sum += field ? field[cell.n] : 1;
     }
     return sum;
 }
