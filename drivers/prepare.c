@@ -206,8 +206,8 @@ static bool check_paths(const hs_run *run, hs_error *error) {
             if (files[a].path && files[b].path && hs_file_same(files[a].path, files[b].path))
                 return hs_fail(error, HS_EXIT_INPUT, "%s cannot be both %s and %s", files[a].path,
                                files[a].role, files[b].role);
-    return (!options->log || hs_file_check(options->log, error)) &&
-           (!options->record || hs_file_check(options->record, error));
+    return (!options->log || hs_log_check(options->log, error)) &&
+           (!options->record || hs_record_check(options->record, error));
 }
 
 bool hs_run_prepare(hs_run *run, hs_error *error) {

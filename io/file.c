@@ -1,6 +1,7 @@
 #include "io/file.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -126,6 +127,33 @@ bool hs_file_check(const char *path, hs_error *error) {
     fclose(draft);
     unlink(names.draft);
     return true;
+}
+
+static bool matches_any(const char *const patterns[], const char *text) {
+    for (; *patterns; patterns++)
+        if (!fnmatch(*patterns, text, FNM_CASEFOLD))
+            return true;
+    return false;
+}
+
+static bool holds_another_kind(const char *path, const hs_file_kind *kind) {
+    char target[PATH_MAX], start[128] = "";
+    if (!hs_file_ordinary(path) || !realpath(path, target) || matches_any(kind->names, target))
+        return false;
+    FILE *file = fopen(target, "rb");
+    if (!file)
+        return true;
+    const bool empty = !fread(start, 1, sizeof start - 1, file) && feof(file);
+    fclose(file);
+    return !empty && !matches_any(kind->starts, start);
+}
+
+bool hs_file_check_kind(const char *path, const hs_file_kind *kind, hs_error *error) {
+    if (holds_another_kind(path, kind))
+        return hs_fail(error, HS_EXIT_INPUT,
+                       "cannot write %s: it exists and is not a %s; remove it or give another name",
+                       path, kind->noun);
+    return hs_file_check(path, error);
 }
 
 static FILE *write_directly(const char *path, const char *text) {

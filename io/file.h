@@ -15,6 +15,17 @@ bool hs_file_fail(const char *path, hs_error *error);
 // Whether `path` could be replaced now. Leaves it as it is.
 bool hs_file_check(const char *path, hs_error *error);
 
+// How to know an earlier output of some kind. The patterns are fnmatch's, and end with NULL.
+typedef struct {
+    const char *noun;
+    const char *names[3];  // of the file that a path leads to
+    const char *starts[3]; // of its text
+} hs_file_kind;
+
+// hs_file_check, which also keeps a slip of the hand from costing a deck or a script: a file that
+// holds anything must have a name or a start of this kind.
+bool hs_file_check_kind(const char *path, const hs_file_kind *kind, hs_error *error);
+
 // The descriptor of standard output or error, if that is where `path` leads, or else -1.
 int hs_file_stream(const char *path);
 

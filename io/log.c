@@ -36,6 +36,13 @@ static FILE *console_unless_taken(FILE *stream, const char *log_path, const char
     return taken ? NULL : stream;
 }
 
+// A job script that ran TeaLeaf before may have left that code's log.
+bool hs_log_check(const char *path, hs_error *error) {
+    static const hs_file_kind logs = {
+        "log", {"*.out", "*.log"}, {"heatscale-* [0-9]*.[0-9]*.[0-9]* (*)\n*", "TeaLeaf:\n*"}};
+    return hs_file_check_kind(path, &logs, error);
+}
+
 bool hs_log_open(hs_log *log, const char *path, const char *record_path, const hs_report *report,
                  hs_error *error) {
     *log = (hs_log){.path = path,

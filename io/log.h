@@ -15,6 +15,9 @@ typedef struct {
     hs_error failure;
 } hs_log;
 
+// Whether a log may be written to `path`. Changes no file.
+bool hs_log_check(const char *path, hs_error *error);
+
 // Replaces the file at `path`, or adds to it in a restart. Both paths may be NULL.
 bool hs_log_open(hs_log *log, const char *path, const char *record_path, const hs_report *report,
                  hs_error *error);

@@ -242,6 +242,11 @@ static void merge(json_t *record, json_t *more) {
     json_decref(more);
 }
 
+bool hs_record_check(const char *path, hs_error *error) {
+    static const hs_file_kind records = {"record", {"*.json"}, {"{\n \"schema\": *"}};
+    return hs_file_check_kind(path, &records, error);
+}
+
 bool hs_record_write(const char *path, const hs_report *report, hs_error *error) {
     json_t *record =
         OBJECT({"schema", whole(SCHEMA)}, {"status", text(hs_status_names[report->status])},

@@ -3,6 +3,9 @@
 
 #include "io/report.h"
 
+// Whether a record may be written to `path`. Changes no file.
+bool hs_record_check(const char *path, hs_error *error);
+
 bool hs_record_write(const char *path, const hs_report *report, hs_error *error);
 
 // The problem, the method, the grid and an estimate of the bytes needed, known before a run.

@@ -132,6 +132,39 @@ def test_no_output_replaces_the_deck(run, tmp_path, option):
     assert deck.read_text() == "state 1 density=1\nend_step=1"
 
 
+@pytest.mark.parametrize(
+    ("option", "name", "text"),
+    [
+        ("--json", "other.in", "state 1 density=1\nend_step=1"),
+        ("--out", "other.in", "! TeaLeaf:\nstate 1 density=1\nend_step=1"),
+        ("--out", "job.sh", "heatscale-omp tea.in\n"),
+        ("--out", "run.json", '{\n "schema": 1\n}'),
+        ("--json", "fields", "\0"),
+    ],
+)
+def test_no_output_replaces_a_file_of_another_kind(run, used, tmp_path, option, name, text):
+    path, link = tmp_path / name, tmp_path / {"--json": "link.json", "--out": "link.log"}[option]
+    path.write_text(text)
+    link.symlink_to(path)
+    for given in (path, link):
+        result = run("omp", "problem1", option, given, folder=used, exit=2)
+        assert f"cannot write {given}: it exists and is not a" in only_message(result)
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("log", "record", "earlier"),
+    [("log.txt", "result", ("", "")), ("log.txt", "result", ("TeaLeaf:\n", "")), ("a.log", "a.json", ("any", "any"))],
+)
+def test_a_run_replaces_earlier_logs_and_records(run, tmp_path, log, record, earlier):
+    for name, text in zip((log, record), earlier, strict=True):
+        (tmp_path / name).write_text(text)
+    for steps in (1, 2):
+        run("omp", "problem1", "--steps", steps, "--out", log, "--json", record, folder=tmp_path)
+        assert (tmp_path / log).read_text().count("Iteration count") == steps
+        assert len(json.loads((tmp_path / record).read_text())["steps"]) == steps
+
+
 def test_output_keeps_a_link_and_its_permissions(run, tmp_path):
     target, link = tmp_path / "target.json", tmp_path / "link.json"
     target.touch(0o600)
