@@ -24,9 +24,9 @@ SIMD := $(foreach isa,$(ISAS), \
 
 # Compiled once, so that every driver runs the same object code.
 CORE := $(SIMD) $(BUILD)/obj/generated.o $(filter-out $(call objects,drivers/main_*.c), \
-    $(call objects,$(addsuffix /*.c,base kernels kernels/cpu solvers comm io drivers)))
+    $(call objects,$(addsuffix /*.c,base kernels kernels/cpu solvers comm io io/fields drivers)))
 
-HDF5_USERS := $(call objects,io/fields*.c io/checkpoint*.c io/xdmf*.c)
+HDF5_USERS := $(call objects,io/fields/*.c)
 
 # A build with another MPI or HDF5 borrows the rest of the core from the build folder CORE_FROM.
 ifdef CORE_FROM
@@ -34,8 +34,8 @@ CORE := $(HDF5_USERS) $(patsubst $(BUILD)/%,$(CORE_FROM)/%,$(filter-out $(HDF5_U
 endif
 
 # SimGrid only pretends to do MPI-IO, so there each rank writes for itself.
-MPI := $(call objects,comm/mpi/*.c io/$(if $(SIMGRID),no_mpi,mpi)/*.c)
-NO_MPI := $(call objects,comm/no_mpi/*.c io/no_mpi/*.c)
+MPI := $(call objects,comm/mpi/*.c io/fields/$(if $(SIMGRID),no_mpi,mpi)/*.c)
+NO_MPI := $(call objects,comm/no_mpi/*.c io/fields/no_mpi/*.c)
 OMP := $(call objects,comm/omp/*.c)
 NO_OMP := $(call objects,comm/no_omp/*.c)
 CUDA := $(call objects,kernels/cuda/*.cu kernels/cuda/*.c)

@@ -1,7 +1,7 @@
 // The time loop, as each worker runs it. Only the steps themselves count as solve time.
 #include "drivers/run.h"
 
-#include "io/checkpoint.h"
+#include "io/fields/checkpoint.h"
 #include "io/record.h"
 
 #include <signal.h>

@@ -2,7 +2,7 @@
 // need not exist on other nodes.
 #include "drivers/run.h"
 
-#include "io/checkpoint.h"
+#include "io/fields/checkpoint.h"
 #include "io/file.h"
 #include "io/record.h"
 #include "io/words.h"

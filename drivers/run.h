@@ -3,7 +3,7 @@
 
 #include "drivers/driver.h"
 #include "drivers/options.h"
-#include "io/fields.h"
+#include "io/fields/fields.h"
 #include "io/log.h"
 
 #include <limits.h>

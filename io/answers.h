@@ -4,10 +4,9 @@
 #include "solvers/problem.h"
 
 typedef struct {
-    double U; // for the whole mesh, mirroring included
-    double
-        accuracy; // relative; how far U may lie from the exact value, or 0 if too little to matter
-    int number;   // TeaLeaf's `test_problem`, or 0
+    double U;        // for the whole mesh, mirroring included
+    double accuracy; // U's greatest relative error; 0 if too small to matter
+    int number;      // TeaLeaf's `test_problem`, or 0
 } hs_answer;
 
 // Finds the answer by the physics: mesh, domain, states, time step and step count.

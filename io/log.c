@@ -1,8 +1,8 @@
 #include "io/log.h"
 
 #include "io/build.h"
-#include "io/dialect.h"
 #include "io/file.h"
+#include "io/log_styles.h"
 
 #include <inttypes.h>
 #include <math.h>

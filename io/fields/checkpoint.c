@@ -1,7 +1,7 @@
-#include "io/checkpoint.h"
+#include "io/fields/checkpoint.h"
 
-#include "io/fields_problem.h"
-#include "io/fields_team.h"
+#include "io/fields/problem.h"
+#include "io/fields/team.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "io/fields_disk.h"
+#include "io/fields/disk.h"
 
 #include "io/file.h"
 

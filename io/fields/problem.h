@@ -1,7 +1,7 @@
 // What a field file says of its problem: the groups /problem and /mesh.
 #pragma once
 
-#include "io/fields_hdf5.h"
+#include "io/fields/hdf5.h"
 
 hs_box hs_fields_mesh(const hs_problem *problem);
 

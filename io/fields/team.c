@@ -1,4 +1,4 @@
-#include "io/fields_team.h"
+#include "io/fields/team.h"
 
 #include "comm/job.h"
 

@@ -1,7 +1,7 @@
 // XDMF 2, which both programs read.
-#include "io/xdmf.h"
+#include "io/fields/xdmf.h"
 
-#include "io/fields_problem.h"
+#include "io/fields/problem.h"
 #include "io/file.h"
 
 #include <inttypes.h>

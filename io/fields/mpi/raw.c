@@ -1,5 +1,5 @@
 // A rank whose write has failed goes on making the same calls as the others, so none can hang.
-#include "io/fields_raw.h"
+#include "io/fields/raw.h"
 
 #include <mpi.h>
 #include <stdlib.h>

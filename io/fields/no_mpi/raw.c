@@ -1,4 +1,4 @@
-#include "io/fields_raw.h"
+#include "io/fields/raw.h"
 
 #include <errno.h>
 #include <fcntl.h>

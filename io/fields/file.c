@@ -1,9 +1,9 @@
 // HDF5 has no transactions, so a series grows without changing what readers can reach. A new step
 // is linked into a standby copy of /steps that the root does not point to. Once all that is in the
 // file, one write to the root's header points /steps at the copy and /u at the new field.
-#include "io/fields_file.h"
+#include "io/fields/file.h"
 
-#include "io/fields_problem.h"
+#include "io/fields/problem.h"
 
 #include <stdio.h>
 #include <stdlib.h>

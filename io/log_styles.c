@@ -1,4 +1,4 @@
-#include "io/dialect.h"
+#include "io/log_styles.h"
 
 #include <ctype.h>
 #include <inttypes.h>

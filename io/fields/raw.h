@@ -1,5 +1,5 @@
 // Writes boxes of doubles into the space that HDF5 has set aside for a field: with collective
-// MPI-IO in io/mpi/, and with plain writes in io/no_mpi/. Every call is collective over ranks.
+// MPI-IO in mpi/, and with plain writes in no_mpi/. Every call is collective over ranks.
 #pragma once
 
 #include "base/box.h"

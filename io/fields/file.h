@@ -2,9 +2,9 @@
 // prepare sets space aside, all ranks fill it, and commit makes it part of the file.
 #pragma once
 
-#include "io/fields.h"
-#include "io/fields_disk.h"
-#include "io/fields_hdf5.h"
+#include "io/fields/disk.h"
+#include "io/fields/fields.h"
+#include "io/fields/hdf5.h"
 
 #include <inttypes.h>
 

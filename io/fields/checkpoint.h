@@ -1,7 +1,7 @@
-// Restarting from a file that io/fields.h wrote, on any driver and any number of workers.
+// Restarting from a file that io/fields/fields.h wrote, on any driver and any number of workers.
 #pragma once
 
-#include "io/fields.h"
+#include "io/fields/fields.h"
 
 // Refuses a file that is missing, truncated, foreign or of another problem. Not collective. The
 // caller frees moment->progress.

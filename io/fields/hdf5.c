@@ -1,4 +1,4 @@
-#include "io/fields_hdf5.h"
+#include "io/fields/hdf5.h"
 
 #include <stdio.h>
 #include <stdlib.h>

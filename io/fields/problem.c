@@ -1,4 +1,4 @@
-#include "io/fields_problem.h"
+#include "io/fields/problem.h"
 
 #include <errno.h>
 #include <stdio.h>
