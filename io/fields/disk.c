@@ -61,6 +61,12 @@ bool hs_disk_open(hs_disk_file *file, const char *name, hs_error *error) {
     return file->descriptor >= 0 || hs_file_fail(name, error);
 }
 
+void hs_disk_emptied(const hs_disk_file *file) {
+    const int descriptor = open(file->path, O_RDONLY);
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
 // Other ranks open the file by its path, so that must still lead to it.
 static bool still_there(const hs_disk_file *file, struct stat *ours, hs_error *error) {
     struct stat there;

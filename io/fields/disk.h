@@ -19,6 +19,10 @@ typedef struct {
 bool hs_disk_draft(hs_disk_file *file, const char *name, hs_error *error);
 bool hs_disk_open(hs_disk_file *file, const char *name, hs_error *error);
 
+// Call this once a draft has been truncated to nothing. ext4 takes that for an unsafe rewrite, and
+// at the next close writes out all that the file holds by then.
+void hs_disk_emptied(const hs_disk_file *file);
+
 // Lengthens the file, so that a full disk shows here and not halfway through a write.
 bool hs_disk_reserve(hs_disk_file *file, int64_t bytes, hs_error *error);
 bool hs_disk_trim(const hs_disk_file *file, int64_t length, hs_error *error);

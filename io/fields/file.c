@@ -113,6 +113,7 @@ static bool create(hs_fields_file *file, hs_error *error) {
         return false;
     const hid_t creation = creation_list(), access = hs_fields_access_list();
     file->id = H5Fcreate(file->disk.path, H5F_ACC_TRUNC, creation, access);
+    hs_disk_emptied(&file->disk);
     H5Pclose(creation);
     H5Pclose(access);
     hs_hdf5_set(file->id, HS_FORMAT_ATTRIBUTE, H5T_NATIVE_INT, &(int){HS_FORMAT_VERSION});
