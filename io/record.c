@@ -219,6 +219,7 @@ static json_t *costs(const hs_report *report) {
         {"traffic", OBJECT({"messages", whole((int64_t)timing->messages)},
                            {"bytes_sent", real(timing->bytes_sent)},
                            {"modelled_bytes", real(report->counts.modelled_bytes)},
+                           {"unblocked_bytes", real(report->counts.unblocked_bytes)},
                            {"bandwidth", real(hs_report_bandwidth(report))})},
         {"memory", OBJECT({"peak_per_node", real(report->memory.peak_per_node)},
                           {"fields", real(report->footprint.fields)},

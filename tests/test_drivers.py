@@ -107,6 +107,19 @@ def test_the_record_says_when_cg_keeps_its_product(run):
     assert run("omp", "problem1").record["method"]["keeps_product"] is True
 
 
+def test_only_a_blocked_solver_saves_traffic(run):
+    plain, blocked = (
+        run("omp", "oblong", "--solver", solver, "--halo-depth", 4).record["traffic"] for solver in ("cg", "chebyshev")
+    )
+    assert plain["unblocked_bytes"] == plain["modelled_bytes"] > 0
+    assert blocked["unblocked_bytes"] > blocked["modelled_bytes"] > 0
+
+
+@pytest.mark.parametrize(("flag", "cells"), [("-x", [7, 29, 18]), ("-y", [37, 7, 18])])
+def test_one_axis_of_a_3d_deck_can_be_changed(run, flag, cells):
+    assert run("omp", "box3d", flag, 7).record["problem"]["cells"] == cells
+
+
 def test_a_mirrored_run_checks_against_the_published_value(run):
     record = run("omp", "problem1-3d", "--mirror", "3x1x2").record
     assert record["status"] == "passed"
