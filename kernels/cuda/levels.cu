@@ -60,7 +60,7 @@ struct coarsen_op : walker<1> {
             cells.lo[d] = (box.lo[d] + at.offset[d]) << shift[d];
             cells.hi[d] = hs_min(cells.lo[d] + (1 << shift[d]), fine_tile.mesh[d]);
         }
-        coarse.mass[at.index] = sum_over(cells, fine.mass);
+        coarse.mass[at.index] = fine.mass ? sum_over(cells, fine.mass) : (float)hs_box_cells(cells);
         EACH (d, 3) {
             if (d == fine_tile.dims)
                 break;

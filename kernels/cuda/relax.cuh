@@ -67,7 +67,7 @@ template <typename F, int STEPS_, bool DIAGONAL_, bool RESTRICTS_> struct pipeli
             team.fetch(SOUTH, job.face[1] + here);
             team.fetch(NORTH, job.face[1] + here + row_stride);
         }
-        if constexpr (SINGLE)
+        if (SINGLE && job.mass)
             team.fetch(MASS, job.mass + here);
     }
 
@@ -93,7 +93,8 @@ template <typename F, int STEPS_, bool DIAGONAL_, bool RESTRICTS_> struct pipeli
 
         first.mass = P::all(1);
         if constexpr (SINGLE)
-            first.mass = in[MASS];
+            if (job.mass)
+                first.mass = in[MASS];
         if constexpr (DIAGONAL)
             first.inverse_diagonal =
                 RESTRICTS && !job.diagonal ? P::all(1) : reciprocal(first.mass + first.face.sum());
