@@ -133,6 +133,14 @@ void hs_binding_start(hs_ranks *job, bool threaded) {
     free(plan.taken);
 }
 
+void hs_job_approach_gpu(const char *bus_id) {
+    hs_cpus near = hs_cpus_near(&at_start, "", bus_id);
+    if (!hs_cpus_count(&near, HWLOC_OBJ_PU))
+        near = at_start;
+    if (!crowded_anywhere(hs_job(), &near))
+        hs_cpus_bind(&near);
+}
+
 void hs_binding_end(void) {
     hs_cpus_bind(&at_start);
     hs_topology_close();

@@ -2,7 +2,11 @@
 
 #include "base/error.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <hwloc/linux.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,6 +79,19 @@ void hs_cpus_bind(const hs_cpus *cpus) {
     hwloc_bitmap_t bitmap = hs_cpus_bitmap(cpus);
     hwloc_set_cpubind(topology, bitmap, HWLOC_CPUBIND_THREAD);
     hwloc_bitmap_free(bitmap);
+}
+
+hs_cpus hs_cpus_near(const hs_cpus *cpus, const char *root, const char *bus_id) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/sys/bus/pci/devices/%s/local_cpus", root, bus_id);
+    for (char *c = path + strlen(root); *c; c++) // CUDA writes a bus id in capitals
+        *c = (char)tolower((unsigned char)*c);
+    hwloc_bitmap_t local = hs_cpus_bitmap(cpus);
+    const bool known =
+        !hwloc_linux_read_path_as_cpumask(path, local) && !hwloc_bitmap_iszero(local);
+    const hs_cpus near = known ? intersection(from_bitmap(local), cpus) : *cpus;
+    hwloc_bitmap_free(local);
+    return near;
 }
 
 hwloc_obj_t hs_cpus_next(const hs_cpus *cpus, hwloc_obj_type_t type, hwloc_obj_t previous) {

@@ -22,6 +22,10 @@ void hs_cpus_bind(const hs_cpus *cpus); // the calling thread, if the system let
 hwloc_bitmap_t hs_cpus_bitmap(const hs_cpus *cpus); // for hwloc_bitmap_free
 hs_cpus hs_cpus_union(const hs_cpus *sets, int count);
 
+// Those of `cpus` that are near a PCI device, or all of them if Linux does not say. Its /sys lies
+// under `root`.
+hs_cpus hs_cpus_near(const hs_cpus *cpus, const char *root, const char *bus_id);
+
 // The first object of a type that `cpus` touch after `previous`, which may be NULL.
 hwloc_obj_t hs_cpus_next(const hs_cpus *cpus, hwloc_obj_type_t type, hwloc_obj_t previous);
 

@@ -88,10 +88,6 @@ int hs_job_node_ranks(void) {
     return job.node_ranks;
 }
 
-int hs_job_nodes(void) {
-    return job.nodes;
-}
-
 int hs_job_threads(void) {
     return job.threads;
 }

@@ -4,7 +4,7 @@
 
 #include "comm/comm.h"
 
-// ---- Ranks. Only a process's first thread calls these; the last three are collective.
+// ---- Ranks. Only a process's first thread calls these; the last four are collective.
 
 // Also makes hs_die end every rank. `threaded` says that this driver will start threads.
 void hs_job_start(int *argc, char ***argv, bool threaded);
@@ -14,7 +14,6 @@ int hs_job_rank(void);
 int hs_job_ranks(void);
 int hs_job_node_rank(void);
 int hs_job_node_ranks(void);
-int hs_job_nodes(void);
 int hs_job_threads(void);         // that each rank will run; 1 unless threaded
 const char *hs_job_library(void); // the MPI library's name and version, or NULL
 bool hs_job_simulated(void);
@@ -24,6 +23,10 @@ void hs_job_broadcast(void *bytes, size_t count); // from rank 0
 
 // The ranks of this node that give the same `id`, of up to 63 characters.
 int hs_job_ranks_sharing(const char *id);
+
+// Keeps a rank of one thread to those of its CPUs that are near its GPU, if it has any and that
+// crowds no rank.
+void hs_job_approach_gpu(const char *bus_id);
 
 // True if `ok` on all ranks. Otherwise every rank gets the error of the lowest one that failed.
 bool hs_job_agree(bool ok, hs_error *error);

@@ -75,6 +75,11 @@ static void describe_machine(hs_machine *machine, const hs_cpus *cpus) {
         fmax(hs_proc_number("/sys/kernel/mm/transparent_hugepage", "hpage_pmd_size", ""), 0);
 }
 
+static bool far_from_gpu(const roll *rank) {
+    const hs_cpus near = hs_cpus_near(rank->cpus, "", rank->gpu);
+    return !hs_cpus_count(&near, HWLOC_OBJ_PU);
+}
+
 // Collective over the ranks.
 static void judge(hs_placement *placement, const roll *rank, size_t gpu_cache) {
     const hs_ranks *job = hs_job();
@@ -89,17 +94,19 @@ static void judge(hs_placement *placement, const roll *rank, size_t gpu_cache) {
         cache = all_caches(&used, HWLOC_OBJ_L2CACHE) + all_caches(&used, HWLOC_OBJ_L3CACHE);
     hs_ranks_reduce(HS_JOB, HS_SUM, &cache, 1);
 
-    enum { SHARED, WIDEST, LOAD, FIGURES };
+    enum { SHARED, WIDEST, FAR, LOAD, FIGURES };
     double worst[FIGURES] = {[LOAD] = -1};
     worst[SHARED] = job->node_rank == 0 && hs_cpus_contended(node, count, HWLOC_OBJ_CORE);
     for (int thread = 0; thread < job->threads; thread++)
         worst[WIDEST] = fmax(worst[WIDEST], hs_cpus_count(&rank->cpus[thread], HWLOC_OBJ_CORE));
+    worst[FAR] = rank->gpu && far_from_gpu(rank);
     getloadavg(&worst[LOAD], 1);
     hs_ranks_reduce(HS_JOB, HS_MAX, worst, FIGURES);
     free(node);
 
     placement->shared_cores = worst[SHARED] > 0;
     placement->unbound = worst[WIDEST] > 1;
+    placement->far_from_gpu = worst[FAR] > 0;
     placement->machine.load = worst[LOAD] < 0 ? NAN : worst[LOAD];
     placement->machine.cache_in_use = cache;
     describe_machine(&placement->machine, rank->cpus);

@@ -27,6 +27,7 @@ typedef struct {
     int nodes;
     bool shared_cores; // some workers have fewer cores between them than their number
     bool unbound;      // some worker may run on more than one core
+    bool far_from_gpu; // some rank has no CPU near its GPU
     hs_machine machine;
 } hs_placement;
 

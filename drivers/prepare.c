@@ -219,6 +219,8 @@ bool hs_run_prepare(hs_run *run, hs_error *error) {
         !hs_job_agree(open_kernels(run, error), error) ||
         (solving && !hs_job_agree(check_memory(run, error), error)))
         return false;
+    if (report->gpu)
+        hs_job_approach_gpu(run->gpu.bus_id);
     if (solving)
         create_fields(run);
     else

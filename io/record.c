@@ -152,7 +152,8 @@ static json_t *placement(const hs_placement *p) {
                                      {"host", text(seat->host)}, {"cpus", text(seat->cpus)},
                                      {"numa", text(seat->numa)}, {"gpu", text(seat->gpu)}));
     return OBJECT({"workers", workers}, {"shared_cores", json_boolean(p->shared_cores)},
-                  {"unbound", json_boolean(p->unbound)});
+                  {"unbound", json_boolean(p->unbound)},
+                  {"far_from_gpu", json_boolean(p->far_from_gpu)});
 }
 
 static json_t *restart(const hs_report *report) {

@@ -2,7 +2,7 @@
 // Arguments: the halo variants to try (default: all), "device" for a pretended GPU, "imbalance" for
 // the timers alone. Prints "ok" and the number of nodes, or dies.
 #include "comm/cpus.h"
-#include "comm/job.h"
+#include "comm/ranks.h"
 #include "comm/timing.h"
 
 #include <math.h>
@@ -69,10 +69,6 @@ static void unpack(const hs_region *at, size_t cell_bytes, const void *buffer, v
     launch((copy){*at, cell_bytes, field, (char *)buffer, false});
 }
 
-static void *allocate_staging(size_t bytes) {
-    return malloc(bytes);
-}
-
 static void release_staging(void *memory) {
     drain();
     free(memory);
@@ -80,7 +76,7 @@ static void release_staging(void *memory) {
 
 static void *allocate(size_t bytes, bool huge_pages) {
     (void)huge_pages;
-    return allocate_staging(bytes);
+    return malloc(bytes);
 }
 
 static void release(void *memory, size_t bytes) {
@@ -115,7 +111,7 @@ static void uneven_work(const hs_region *at, float seconds, float *unused) {
 
 static hs_kernels kernels = {.allocate = allocate,
                              .release = release,
-                             .allocate_staging = allocate_staging,
+                             .allocate_staging = malloc,
                              .release_staging = release_staging,
                              .clear = clear,
                              .upload = upload,
@@ -424,7 +420,7 @@ int main(int argc, char **argv) {
     CHECK(hs_job_agree(ok, &error) == (hs_job_ranks() == 1));
     CHECK(hs_job_ranks() == 1 || strcmp(error.message, "1") == 0);
     if (hs_job_rank() == 0)
-        printf("ok on %d nodes\n", hs_job_nodes());
+        printf("ok on %d nodes\n", hs_job()->nodes);
     hs_job_end();
     return 0;
 }

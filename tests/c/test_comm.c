@@ -184,12 +184,35 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-static void available_memory_heeds_control_groups(void **state) {
-    (void)state;
+static int make_root(void **state) {
+    static char root[256];
     const char *folder = getenv("TMPDIR");
-    char root[256];
     snprintf(root, sizeof root, "%s/heatscale-XXXXXX", folder ? folder : "/tmp");
-    assert_non_null(mkdtemp(root));
+    *state = mkdtemp(root);
+    return *state ? 0 : -1;
+}
+
+static int remove_root(void **state) {
+    return nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static unsigned long near(unsigned long allowed, const char *root, const char *bus_id) {
+    return hs_cpus_near(&(hs_cpus){{allowed}}, root, bus_id).words[0];
+}
+
+static void the_cpus_near_a_gpu_are_found(void **state) {
+    const char *root = *state;
+    put(root, "sys/bus/pci/devices/0000:af:00.0/local_cpus", "00000000,0000ff00\n");
+    put(root, "sys/bus/pci/devices/0000:3b:00.0/local_cpus", "00000000\n");
+    assert_int_equal(near(0xffff, root, "0000:AF:00.0"), 0xff00);
+    assert_int_equal(near(0x0ff0, root, "0000:AF:00.0"), 0x0f00);
+    assert_int_equal(near(0x0003, root, "0000:AF:00.0"), 0);
+    assert_int_equal(near(0x0ff0, root, "0000:3B:00.0"), 0x0ff0);
+    assert_int_equal(near(0x0ff0, root, "0000:01:00.0"), 0x0ff0);
+}
+
+static void available_memory_heeds_control_groups(void **state) {
+    const char *root = *state;
     put(root, "proc/meminfo", "MemTotal: 900 kB\nMemAvailable:     500 kB\n");
     put(root, "proc/self/cgroup", "4:memory:/old\n3:cpuset:/\n0::/job/step\n");
     put(root, "sys/fs/cgroup/job/step/memory.max", "max\n");
@@ -204,7 +227,6 @@ static void available_memory_heeds_control_groups(void **state) {
     put(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "700\n");
     put(root, "sys/fs/cgroup/memory/memory.usage_in_bytes", "200\n");
     assert_int_equal(hs_proc_memory_available(root), 500);
-    nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 int main(void) {
@@ -217,7 +239,9 @@ int main(void) {
         cmocka_unit_test(counters_wrap_around),
         cmocka_unit_test(seats_spread_over_cores_before_hardware_threads),
         cmocka_unit_test(shared_cores_are_found),
-        cmocka_unit_test(available_memory_heeds_control_groups),
+        cmocka_unit_test_setup_teardown(the_cpus_near_a_gpu_are_found, make_root, remove_root),
+        cmocka_unit_test_setup_teardown(available_memory_heeds_control_groups, make_root,
+                                        remove_root),
     };
     return cmocka_run_group_tests(tests, open_machine, close_machine);
 }
