@@ -17,6 +17,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+BUILD = (ROOT / os.environ.get("HEATSCALE_BUILD", "build")).resolve()
+MPIEXEC = shlex.split(os.environ.get("HEATSCALE_MPIEXEC", "mpirun"))
 TIME_LIMIT = 180
 
 # Lets Open MPI run as root and on more ranks than cores, without spinning. Others ignore these.
@@ -107,6 +109,21 @@ def split_workers(driver, workers):
     return workers, 1
 
 
+def placed(driver, workers, launcher=None, env=None):
+    """The words to put before a program, and its environment, so that it runs on these workers.
+
+    workers: a count, or (ranks, threads).
+    launcher: the words before "-n RANKS"; by default one rank runs without a launcher.
+    env: more variables; None unsets one.
+    """
+    ranks, threads = workers if isinstance(workers, tuple) else split_workers(driver, workers)
+    if launcher is None and ranks > 1:
+        launcher = MPIEXEC
+    variables = {**LAUNCH_ENVIRONMENT, **os.environ, "OMP_NUM_THREADS": threads, **(env or {})}
+    words = [*launcher, "-n", str(ranks)] if launcher else []
+    return words, {name: str(value) for name, value in variables.items() if value is not None}
+
+
 @pytest.fixture(scope="session")
 def root():
     return ROOT
@@ -114,7 +131,7 @@ def root():
 
 @pytest.fixture(scope="session")
 def build():
-    return (ROOT / os.environ.get("HEATSCALE_BUILD", "build")).resolve()
+    return BUILD
 
 
 @pytest.fixture
@@ -122,26 +139,20 @@ def start(build, tmp_path):
     """start(driver, deck, *options, ...) launches a run in a fresh folder and returns a Started.
 
     deck: a path, the name of a stock deck or a case ("problem1", "oblong"), or None.
-    workers: a count, or (ranks, threads).
-    launcher: the words before "-n RANKS"; by default one rank runs without a launcher.
-    drivers: another build's folder.  env: more variables; None unsets one.  folder: where to run.
+    workers, launcher, env: as for `placed`.  drivers: another build's folder.  folder: where to run.
     """
     started, numbers = [], itertools.count(1)
 
     def launch(driver, deck, *options, workers=1, launcher=None, drivers=build, env=None, folder=None):
-        ranks, threads = workers if isinstance(workers, tuple) else split_workers(driver, workers)
-        if launcher is None and ranks > 1:
-            launcher = shlex.split(os.environ.get("HEATSCALE_MPIEXEC", "mpirun"))
-        command = [*launcher, "-n", ranks] if launcher else []
+        command, variables = placed(driver, workers, launcher, env)
         command += [Path(drivers) / f"heatscale-{driver}", "--json", "record.json"]
         command += [] if deck is None else [find_deck(deck)]
         folder = folder or tmp_path / f"run{next(numbers)}"
         folder.mkdir(exist_ok=True)
-        variables = {**LAUNCH_ENVIRONMENT, **os.environ, "OMP_NUM_THREADS": threads, **(env or {})}
         process = subprocess.Popen(
             [str(word) for word in (*command, *options)],
             cwd=folder,
-            env={name: str(value) for name, value in variables.items() if value is not None},
+            env=variables,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

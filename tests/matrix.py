@@ -1,14 +1,12 @@
 """Runs many solves in one launch of tests/c/matrix.c, and lists what there is to solve."""
 
 import json
-import os
-import shlex
 import subprocess
 import tempfile
 
 import pytest
 
-from conftest import LAUNCH_ENVIRONMENT, find_deck, split_workers
+from conftest import find_deck, placed
 
 CASES_2D = ["circles", "end-time", "exchange", "oblong", "point", "strip", "uniform"]
 PRECONDITIONERS = ["none", "jac_diag", "jac_block"]
@@ -26,17 +24,13 @@ METHODS = [
 def solve_all(build, driver, workers, jobs, launcher=None, env=None, timeout=400):
     """Each job is a dict of "deck" (a name or a path) and settings. Returns (job, result) pairs.
 
-    workers: a count, or (ranks, threads). launcher: the words before "-n RANKS".
+    workers, launcher, env: as for `placed`.
     """
-    ranks, threads = workers if isinstance(workers, tuple) else split_workers(driver, workers)
-    if launcher is None and ranks > 1:
-        launcher = shlex.split(os.environ.get("HEATSCALE_MPIEXEC", "mpirun"))
-    variables = {**LAUNCH_ENVIRONMENT, **os.environ, "OMP_NUM_THREADS": str(threads), **(env or {})}
+    command, variables = placed(driver, workers, launcher, env)
     with tempfile.NamedTemporaryFile("w", suffix=".jobs") as file:
         for job in jobs:
             settings = " ".join(f"{key}={value}" for key, value in job.items() if key != "deck")
             print(find_deck(job["deck"]), settings, sep="\t", file=file, flush=True)
-        command = [*launcher, "-n", str(ranks)] if launcher else []
         command += [build / "tests" / f"matrix-{driver}", file.name]
         done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=timeout, check=False)
     lines = [line for line in done.stdout.splitlines() if line.startswith("{")]

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from conftest import BUILD, ROOT
 from heatscale import results
 from heatscale.sweep import host
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = (ROOT / os.environ.get("HEATSCALE_BUILD", "build")).resolve()
 PATIENCE = 240
 
 HOSTILE = "=a b 'c' \"d\" $(touch pwned) `touch pwned` <script>;&%j"

@@ -5,8 +5,9 @@ import shutil
 import subprocess
 
 import pytest
-from sweeping import BUILD, ROOT, heatscale, script, sweep
+from sweeping import heatscale, script, sweep
 
+from conftest import BUILD, ROOT
 from heatscale.errors import InputError
 from heatscale.results import Layout
 from heatscale.sweep.launchers import Launcher

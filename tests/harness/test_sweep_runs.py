@@ -7,10 +7,8 @@ import subprocess
 
 import pytest
 from sweeping import (
-    BUILD,
     HOSTILE,
     ONCE,
-    ROOT,
     alive,
     finish,
     heatscale,
@@ -23,6 +21,8 @@ from sweeping import (
     toml,
     wait_for,
 )
+
+from conftest import BUILD, ROOT
 
 ALONE = 'launcher = "none"\n'
 TINY = '[[study]]\nkind = "strong"\ndeck = "problem1"\n'
