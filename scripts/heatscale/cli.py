@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs, so that a sweep does not wait for matplotlib."""
+"""The command line. The commands that draw import their modules late, so that a sweep needs nothing but Python."""
 
 import argparse
 import io
@@ -6,38 +6,35 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
+from heatscale.bench import bench
+from heatscale.bench.cases import CHOICES as BENCH_CHOICES
+from heatscale.bench.cases import select
 from heatscale.errors import InputError
+from heatscale.sweep.command import Request, sweep_command
+from heatscale.sweep.draft import init
 from heatscale.sweep.process import Stopped
+from heatscale.sweep.status import status
 
 BAD_INPUT, MACHINE_FAULT = 2, 3
 
 
 def _sweep(args: argparse.Namespace) -> int:
-    from heatscale.sweep.command import Request, sweep_command
-
     return sweep_command(
         Request(args.sweep, args.machine, args.output, args.program, args.nodes, args.dry_run, not args.no_report)
     )
 
 
 def _status(args: argparse.Namespace) -> int:
-    from heatscale.sweep.status import status
-
     return status(args.folder)
 
 
 def _init(args: argparse.Namespace) -> int:
-    from heatscale.sweep.draft import init
-
     return init(args.file, args.partition, args.local)
 
 
 def _bench(args: argparse.Namespace) -> int:
-    from heatscale.bench import bench
-    from heatscale.bench.cases import select
-
     return bench(select(vars(args), args.workers, args.repeats, args.full), args.machine, args.output)
 
 
@@ -55,9 +52,10 @@ def _compare(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace) -> int:
-    from heatscale.show import main as show
+    from heatscale.show import show
 
-    return show(args.rest)
+    show(args.file, args.output, args.field, args.step, args.animate, args.slice, args.scale)
+    return 0
 
 
 def _count(text: str) -> int:
@@ -70,7 +68,8 @@ def _counts(text: str) -> list[int]:
     return [_count(part) for part in text.split(",")]
 
 
-def _sweep_options(add: Callable[..., object]) -> None:
+def _sweep_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("sweep", metavar="SWEEP", help="a TOML file, or a shipped sweep such as quick")
     add("-o", "--output", type=Path, metavar="DIR", help="the result folder (default: one under heatscale-results/)")
     add("-m", "--machine", metavar="FILE", help="a machine file, or a shipped one (default: this computer)")
@@ -80,12 +79,27 @@ def _sweep_options(add: Callable[..., object]) -> None:
     add("--no-report", action="store_true", help="do not make the report at the end")
 
 
-def _bench_options(add: Callable[..., object]) -> None:
-    add("--parts", metavar="LIST", help="of solves, start-up, set-up, output, restart")
-    add("--solvers", metavar="LIST", help="such as cg,mgcg")
-    add("--drivers", metavar="LIST", help="of mpi, omp, hybrid, cuda")
-    add("--dims", metavar="LIST", help="of 2, 3")
-    add("--shapes", metavar="LIST", help="of prime, oblong, power-of-two, in-cache, tenfold")
+def _show_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE.h5", help="written by a driver's --output")
+    add("-o", "--output", type=Path, help="a .png, .pdf, .svg or .gif (default: FILE.png or FILE.gif)")
+    add("--field", choices=("u", "density", "energy"), default="u", help="(default: u)")
+    when = parser.add_mutually_exclusive_group()
+    when.add_argument("--step", type=int, metavar="N", help="(default: the latest)")
+    when.add_argument("--animate", action="store_true", help="the whole series, as a GIF")
+    add(
+        "--slice",
+        action="append",
+        metavar="AXIS[=POSITION]",
+        help="a plane of a 3D mesh, such as z=2.5; may be repeated (default: the three through the centre)",
+    )
+    add("--scale", choices=("linear", "log"), help="of the colours (default: to suit the values)")
+
+
+def _bench_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    for name, known in BENCH_CHOICES.items():
+        add(f"--{name}", metavar="LIST", help="of " + ", ".join(known))
     add("--full", action="store_true", help="every driver and variant on every shape, not only on the first")
     add("--workers", type=_count, metavar="N", help="default: all cores, or all GPUs")
     add("--repeats", type=_count, default=1, metavar="N", help="runs of each case; the median is shown (default: 1)")
@@ -97,39 +111,37 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="heatscale", description="Scaling studies with the heatscale drivers.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, run: Callable[[argparse.Namespace], int], words: str, **more: Any) -> Callable[..., object]:
-        sub = commands.add_parser(name, help=words, description=words, **more)
+    def command(name: str, run: Callable[[argparse.Namespace], int], words: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=words, description=words)
         sub.set_defaults(run=run)
-        return sub.add_argument
+        return sub
 
     _sweep_options(command("sweep", _sweep, "run, submit or resume a sweep, and report on it"))
 
-    add = command("status", _status, "say how far a sweep has come; exit 1 until it has finished")
+    add = command("status", _status, "say how far a sweep has come; exit 1 until it has finished").add_argument
     add("folder", type=Path, metavar="DIR")
 
-    add = command("init", _init, "draft a machine file, from sinfo if there is one, or from this computer")
+    add = command("init", _init, "draft a machine file, from sinfo if there is one, or from this computer").add_argument
     add("file", type=Path, nargs="?", metavar="FILE", help="where to write it (default: print it)")
     add("--partition", metavar="NAME", help="the Slurm partition to describe (default: the cluster's own default)")
     add("--local", action="store_true", help="describe this computer even if it has Slurm")
 
-    add = command("report", _report, "make report.html, summary.csv and figures/ from a result folder")
+    add = command("report", _report, "make report.html, summary.csv and figures/ from a result folder").add_argument
     add("folder", type=Path, metavar="DIR")
 
-    add = command("compare", _compare, "compare two result folders; exit 1 on a regression")
+    add = command("compare", _compare, "compare two result folders; exit 1 on a regression").add_argument
     add("old", type=Path, metavar="OLD")
     add("new", type=Path, metavar="NEW")
     add("--threshold", type=float, default=5, metavar="PERCENT", help="the least slowdown that counts (default: 5)")
 
-    # No argument begins with this prefix, so all of them, --help too, go to the parser in show.py.
-    command("show", _show, "draw the fields in an HDF5 file", add_help=False, prefix_chars="\0")("rest", nargs="*")
-
+    _show_options(command("show", _show, "draw a field from an HDF5 file: one step, or all as an animation"))
     _bench_options(command("bench", _bench, "time every solver, driver and variant against the machine's ceilings"))
     return parser
 
 
-def _fail(message: object, status: int) -> int:
+def _fail(message: object, exit_status: int) -> int:
     print(f"heatscale: {message}", file=sys.stderr)
-    return status
+    return exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,11 +1,21 @@
 """The one exception that the command line turns into a message."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(Exception):
     """Something that the user can put right. It is printed without a traceback, and the exit status is 2."""
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Say what the errors from within are about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

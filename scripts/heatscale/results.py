@@ -9,6 +9,7 @@ A study has one axis: workers (strong, weak) or cells (size). A series is one li
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from heatscale.errors import InputError
 
 FORMAT = 1
 MANIFEST = "sweep.json"
+DRIVERS = ("mpi", "omp", "hybrid", "cuda")
 
 Kind = Literal["strong", "weak", "size"]
 Record = dict[str, Any]
@@ -39,7 +41,7 @@ class Series:
     """One way to run the deck. Labels are unique in a study."""
 
     label: str
-    driver: str  # mpi, omp, hybrid or cuda; for an outside program, the model that it is launched as
+    driver: str  # one of DRIVERS; for an outside program, the model that it is launched as
     solver: str | None = None  # None for an outside program that does not say
     options: tuple[tuple[str, str], ...] = ()  # the variant, as in (("halo", "shm"),)
     outside: bool = False  # another program: its runs have a time and no record
@@ -144,6 +146,12 @@ class Results:
     @property
     def studies(self) -> list[Study]:
         return list(dict.fromkeys(point.study for point in self.points))
+
+    @property
+    def rejections(self) -> Counter[tuple[Point, str]]:
+        """How many runs of each point were rejected for each reason, in the order of the plan."""
+        runs = sorted(self.runs, key=lambda run: run.point.id)
+        return Counter((run.point, run.rejected) for run in runs if run.rejected is not None)
 
     def probe(self, point: Point) -> Record | None:
         """The `probe` section measured under the placement of this point."""

@@ -1,6 +1,5 @@
 """Draws a field from an HDF5 file: one step, or all of them as an animation; a 3D mesh as slices."""
 
-import argparse
 import io
 import math
 from collections.abc import Iterator
@@ -175,49 +174,36 @@ def _encode_animation(figures: Iterator[Figure], out: io.BytesIO) -> None:
     frames[0].save(out, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="heatscale show", description=__doc__)
-    parser.add_argument("file", type=Path, metavar="FILE.h5", help="written by a driver's --output")
-    parser.add_argument("-o", "--output", type=Path, help="a .png, .pdf, .svg or .gif (default: FILE.png or FILE.gif)")
-    parser.add_argument("--field", choices=LABELS, default="u", help="(default: u)")
-    when = parser.add_mutually_exclusive_group()
-    when.add_argument("--step", type=int, metavar="N", help="(default: the latest)")
-    when.add_argument("--animate", action="store_true", help="the whole series, as a GIF")
-    parser.add_argument(
-        "--slice",
-        action="append",
-        metavar="AXIS[=POSITION]",
-        help="a plane of a 3D mesh, such as z=2.5; may be repeated (default: the three through the centre)",
-    )
-    parser.add_argument("--scale", choices=("linear", "log"), help="of the colours (default: to suit the values)")
-    return parser
-
-
-def main(argv: list[str]) -> int:
-    options = _parser().parse_args(argv)
-    output: Path = options.output or options.file.parent / (
-        options.file.stem + (ANIMATION if options.animate else ".png")
-    )
+def show(
+    path: Path,
+    output: Path | None,
+    field: str,
+    step: int | None,
+    animate: bool,
+    slices: list[str] | None,
+    scale: str | None,
+) -> None:
+    """Write the picture, and print its path."""
+    output = output or path.parent / (path.stem + (ANIMATION if animate else ".png"))
     suffix = output.suffix.lower()
-    animate = options.animate or (suffix == ANIMATION and options.step is None)
+    animate = animate or (suffix == ANIMATION and step is None)
     if suffix not in (suffixes := (ANIMATION,) if animate else PICTURES):
         raise InputError(f"{output} must end in {' or '.join(suffixes)}")
 
     picture = io.BytesIO()
     try:
-        with _open(options.file) as file:
-            scene = make_scene(file, options.field, options.slice)
-            steps = choose_steps(file, options.step, animate)
-            figures = draw(scene, steps, colour_scale(scene, steps, options.scale))
+        with _open(path) as file:
+            scene = make_scene(file, field, slices)
+            steps = choose_steps(file, step, animate)
+            figures = draw(scene, steps, colour_scale(scene, steps, scale))
             if animate:
                 _encode_animation(figures, picture)
             else:
                 next(figures).savefig(picture, format=suffix[1:], dpi=150, bbox_inches="tight")
     except (OSError, KeyError) as error:
-        raise InputError(f"cannot read {options.file}: {error}") from None
+        raise InputError(f"cannot read {path}: {error}") from None
     try:
         output.write_bytes(picture.getvalue())
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}") from None
     print(output)
-    return 0

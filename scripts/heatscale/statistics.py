@@ -1,4 +1,7 @@
-"""The statistics of timings. Nothing here assumes a distribution, for run times follow none."""
+"""The statistics of timings. Nothing here assumes a distribution, for run times follow none.
+
+It uses no NumPy or SciPy, so that a compute node needs nothing but Python to run a sweep.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -6,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 from math import floor, inf, sqrt
-from statistics import NormalDist, harmonic_mean, median
+from statistics import NormalDist, median
 
 ALPHA = 0.05
 MIN_REPEATS = 6  # The least n for which P(all n runs fall on one side of the median) <= ALPHA.
@@ -121,48 +124,3 @@ def repeats_needed(comparisons: int) -> int:
     while 2 * _rank_sum_tail(0, n, n) > ALPHA / comparisons:
         n += 1
     return n
-
-
-def karp_flatt(speedup: float, workers: float) -> float:
-    """The serial fraction with which Amdahl's law gives this speed-up on workers > 1."""
-    return (1 / speedup - 1 / workers) / (1 - 1 / workers)
-
-
-@dataclass(frozen=True)
-class Amdahl:
-    """The law T(p) = serial + parallel / p, and the worst relative miss of the fitted points."""
-
-    serial: float
-    parallel: float
-    misfit: float
-
-    @property
-    def serial_fraction(self) -> float:
-        return self.serial / (self.serial + self.parallel)
-
-    def time(self, workers: float) -> float:
-        return self.serial + self.parallel / workers
-
-
-def amdahl_fit(workers: Sequence[int], times: Sequence[float]) -> Amdahl | None:
-    """Least squares on relative errors, so that the long runs do not decide alone.
-
-    None for fewer than four worker counts, or if the best fit has a negative part, as it
-    does where the speed-up is above linear.
-    """
-    if len(set(workers)) < 4:
-        return None
-    rows = [(1 / t, 1 / (p * t)) for p, t in zip(workers, times, strict=True)]
-    xx, xy, yy = (sum(row[i] * row[j] for row in rows) for i, j in ((0, 0), (0, 1), (1, 1)))
-    x, y = (sum(column) for column in zip(*rows, strict=True))
-    determinant = xx * yy - xy * xy
-    serial, parallel = (x * yy - y * xy) / determinant, (y * xx - x * xy) / determinant
-    if parallel <= 0 or serial < -1e-12 * parallel:
-        return None
-    misfit = max(abs(serial * u + parallel * v - 1) for u, v in rows)
-    return Amdahl(max(serial, 0.0), parallel, misfit)
-
-
-def performance_portability(efficiencies: Sequence[float]) -> float:
-    """Pennycook's metric: the harmonic mean over machines, and 0 if any has efficiency 0."""
-    return float(harmonic_mean(efficiencies))

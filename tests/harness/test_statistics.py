@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import false_discovery_control, mannwhitneyu
 
 from heatscale import statistics as st
+from heatscale.report import laws
 
 
 @pytest.mark.parametrize(
@@ -91,16 +92,16 @@ def test_more_comparisons_need_more_repeats():
 def test_karp_flatt_and_the_fit_recover_amdahls_law():
     workers = [1, 2, 4, 8, 64]
     times = [20 * (0.1 + 0.9 / p) for p in workers]
-    assert st.karp_flatt(times[0] / times[3], 8) == pytest.approx(0.1)
-    fit = st.amdahl_fit(workers, times)
+    assert laws.karp_flatt(times[0] / times[3], 8) == pytest.approx(0.1)
+    fit = laws.amdahl_fit(workers, times)
     assert (fit.serial_fraction, fit.time(1), fit.misfit) == pytest.approx((0.1, 20, 0), abs=1e-9)
 
 
 def test_no_fit_to_few_points_or_to_speed_up_above_linear():
-    assert st.amdahl_fit([1, 2, 4], [4, 2.5, 2]) is None
-    assert st.amdahl_fit([1, 2, 4, 8], [8, 3, 1, 0.4]) is None
+    assert laws.amdahl_fit([1, 2, 4], [4, 2.5, 2]) is None
+    assert laws.amdahl_fit([1, 2, 4, 8], [8, 3, 1, 0.4]) is None
 
 
 def test_performance_portability():
-    assert st.performance_portability([1, 0.5]) == pytest.approx(2 / 3)
-    assert st.performance_portability([1, 0]) == 0
+    assert laws.performance_portability([1, 0.5]) == pytest.approx(2 / 3)
+    assert laws.performance_portability([1, 0]) == 0

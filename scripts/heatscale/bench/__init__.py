@@ -8,7 +8,6 @@ from heatscale import results, store
 from heatscale.bench import chores, solves
 from heatscale.bench.cases import Selection, bench_sweep
 from heatscale.errors import InputError
-from heatscale.sweep import host
 from heatscale.sweep.command import check_can_launch
 from heatscale.sweep.machine import Machine, load_machine
 from heatscale.sweep.plan import make_plan
@@ -20,7 +19,7 @@ from heatscale.sweep.status import print_rejections
 def bench(selection: Selection, machine_name: str | None, output: Path | None) -> int:
     """1 if a run was rejected."""
     machine = load_machine(find(machine_name, "machine", ".toml", Path()) if machine_name else None)
-    if machine.simulated or (machine.scheduler and host.allocated_nodes() is None):
+    if machine.simulated or machine.needs_job:
         raise InputError("bench times one real node: run it on that node, or inside an allocation")
     # Here and not in /tmp, which may be memory or out of a compute node's sight.
     with nullcontext(output) if output else tempfile.TemporaryDirectory(dir=".", prefix="heatscale-bench-") as name:

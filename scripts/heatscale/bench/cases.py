@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from heatscale.errors import InputError
+from heatscale.results import DRIVERS
+from heatscale.sweep.candidates import available_drivers
 from heatscale.sweep.machine import Machine
-from heatscale.sweep.plan import available_drivers
 from heatscale.sweep.settings import Table, build_folder, choice
-from heatscale.sweep.spec import DRIVERS, SWEEP_KEYS, Sweep, read_sweep
+from heatscale.sweep.spec import SWEEP_KEYS, Sweep, read_sweep
 
 # Iterations of roughly equal cost: those of ppcg and mgcg hold many sweeps.
 ITERATIONS = {"cg": 40, "cg-classic": 20, "pipecg": 20, "jacobi": 60, "chebyshev": 60, "ppcg": 3, "mgcg": 5}

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from heatscale.errors import InputError
 from heatscale.report import tables, words
-from heatscale.report.measures import Measure, grouped, lookup, measure_all, rejections
+from heatscale.report.laws import performance_portability
+from heatscale.report.measures import Measure, grouped, lookup, measure_all
 from heatscale.report.terminal import Terminal
 from heatscale.report.verdict import Outcome, judge
 from heatscale.results import Point, Results, load
@@ -15,7 +16,6 @@ from heatscale.statistics import (
     Estimate,
     discovery_threshold,
     median_estimate,
-    performance_portability,
     rank_sum_p,
     ratio_estimate,
     repeats_needed,
@@ -117,7 +117,7 @@ def _find_regressions(terminal: Terminal, before: Results, after: Results, thres
     old, new = measure_all(before), measure_all(after)
     changes = _changes(old, new)
     lost = {_identity(measure.point) for measure in old} - {_identity(measure.point) for measure in new}
-    broken = {point: reason for point, reason in rejections(after) if _identity(point) in lost}
+    broken = {point: reason for point, reason in after.rejections if _identity(point) in lost}
     if not changes and not broken:
         raise InputError(
             "the folders share no point with the same study, deck, series, solver, workers, mesh and settings"

@@ -7,8 +7,9 @@ import numpy as np
 
 from heatscale.report import words
 from heatscale.report.chart import GUIDE, Chart, Quantity, Subject, fitting_y, log_y, time_unit
+from heatscale.report.laws import amdahl_fit
 from heatscale.report.measures import Measure, Scaling
-from heatscale.statistics import Estimate, amdahl_fit
+from heatscale.statistics import Estimate
 
 
 def _recorded(quantity: str) -> Quantity:

@@ -1,14 +1,15 @@
 """From runs to what is reported: one Measure for each point, one Scaling for each study."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from math import prod
 from statistics import median
 from typing import Any, TypeVar
 
-from heatscale.results import Point, Record, Results, Run, Series, Study
-from heatscale.statistics import Estimate, karp_flatt, median_estimate, ratio_estimate
+from heatscale.report.laws import karp_flatt
+from heatscale.results import DRIVERS, Point, Record, Results, Run, Series, Study
+from heatscale.statistics import Estimate, median_estimate, ratio_estimate
 
 # The phases that add up to the solve time, by their names in the record.
 PHASES = {
@@ -136,12 +137,6 @@ def measure_all(results: Results) -> list[Measure]:
     return [measure for _, runs in sorted(by_point.items()) if (measure := _measure(results, runs))]
 
 
-def rejections(results: Results) -> Counter[tuple[Point, str]]:
-    """How many runs of each point were rejected for each reason."""
-    runs = sorted(results.runs, key=lambda run: run.point.id)
-    return Counter((run.point, run.rejected) for run in runs if run.rejected is not None)
-
-
 def method(series: Series) -> Hashable:
     """Series with the same method do the same arithmetic on the same kind of processor."""
     if series.outside:
@@ -150,7 +145,7 @@ def method(series: Series) -> Hashable:
 
 
 def _driver_order(measure: Measure) -> tuple[bool, int]:
-    return measure.point.series.outside, ("mpi", "omp", "hybrid", "cuda").index(measure.point.series.driver)
+    return measure.point.series.outside, DRIVERS.index(measure.point.series.driver)
 
 
 def _speedup(base: Measure, measure: Measure) -> Estimate:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from heatscale.report import words
-from heatscale.report.measures import Measure, Scaling, grouped, lookup, rejections
+from heatscale.report.measures import Measure, Scaling, grouped, lookup
 from heatscale.report.verdict import Outcome, Verdict
 from heatscale.results import Layout, Point, Results, Run
 from heatscale.statistics import MIN_REPEATS, Estimate
@@ -113,7 +113,7 @@ def exchange(scaling: Scaling, simulated: bool) -> Table:
 def rejected(results: Results) -> Table:
     rows = [
         point_cells(point) | {"Runs": str(count), "Reason": reason}
-        for (point, reason), count in rejections(results).items()
+        for (point, reason), count in results.rejections.items()
     ]
     rows += [
         {
@@ -160,7 +160,7 @@ def cautions(results: Results, studies: list[Scaling]) -> list[str]:
     measures = [measure for scaling in studies for measure in scaling.measures]
     total = len(results.points)
     unrun = total - len(grouped((run for run in results.runs if run.counts or run.rejected), lambda run: run.point.id))
-    bad = rejections(results).total()
+    bad = results.rejections.total()
     few = sum(measure.time.interval is None for measure in measures)
     lost_bases = [s.study.name for s in studies if s.study.base not in (None, s.base.label)]
     mixed = [s.study.name for s in studies if any(len(s.recorded(FACTS[part])) > 1 for part in ("CPU", "GPU"))]

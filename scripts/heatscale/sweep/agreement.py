@@ -10,8 +10,8 @@ LOOSEST = 1e-5  # TeaLeaf's own tolerance
 ERROR_PER_EPS = 1e5  # |dU| <= |rho| |r| V and |r| <= eps |r0| come to about this for the stock deck at 4000 x 4000
 
 
-def claim(deck: bytes, plan: Record, series: Series, layout: Layout) -> tuple[str, float]:
-    """A point's `problem` and `tolerance`. Mirrored copies have the same U each, so they are left out of it."""
+def problem_and_tolerance(deck: bytes, plan: Record, series: Series, layout: Layout) -> tuple[str, float]:
+    """Those of a Point. Mirrored copies have the same U each, so their number is no part of the problem."""
     problem, method = plan["problem"], plan["method"]
     cells = [n // copies for n, copies in zip(problem["cells"], problem["mirror"], strict=True)]
     key: list[object] = [deck, cells, problem["steps"]]

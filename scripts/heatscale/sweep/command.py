@@ -13,8 +13,8 @@ from heatscale import results, store
 from heatscale.errors import InputError, suggestion
 from heatscale.sweep import host, jobs
 from heatscale.sweep.machine import load_machine
-from heatscale.sweep.plan import DECK, Plan, Task, make_plan
-from heatscale.sweep.progress import describe
+from heatscale.sweep.plan import DECK, Plan, Task, make_plan, probes
+from heatscale.sweep.progress import describe, describe_probe
 from heatscale.sweep.runner import command_line, run_tasks
 from heatscale.sweep.schedule import Schedule
 from heatscale.sweep.settings import find
@@ -44,7 +44,7 @@ def sweep_command(request: Request) -> int:
     tasks = _chosen_tasks(plan, request.nodes)
     folder = request.output or _default_folder(plan)
 
-    submitting = plan.machine.scheduler is not None and host.allocated_nodes() is None
+    submitting = plan.machine.needs_job
     again = [str(sweep.path), f"--machine={machine_file}", f"--output={folder.absolute()}"]
     again += [f"--program={name}={path}" for name, path in paths.items()] + ["--no-report"] * (not request.report)
     if request.dry_run:
@@ -111,8 +111,7 @@ def _print_commands(plan: Plan, tasks: list[Task]) -> None:
         f"# {plan.sweep.name} on {plan.machine.name}: {len(tasks)} points, {repeats.least} to {repeats.most} runs each"
     )
     print(f"# Each command runs in an empty folder, with the study's deck as {DECK} and the files shown.")
-    probes = {(task.point.series.driver, task.point.layout): task.probe for task in reversed(tasks) if task.probe}
-    launches = [(f"probe of {driver} as {layout}", probe) for (driver, layout), probe in reversed(probes.items())]
+    launches = [(describe_probe(task.point), probe) for task, probe in probes(tasks)]
     for title, launch in launches + [(describe(task.point), task.launch) for task in tasks]:
         print(f"\n# {title}")
         for name, content in launch.files.items():

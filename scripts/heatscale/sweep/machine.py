@@ -63,6 +63,11 @@ class Machine:
     def simulated(self) -> bool:
         return self.launcher == "simgrid"
 
+    @property
+    def needs_job(self) -> bool:
+        """Whether runs must go through the scheduler, since this process is in no allocation."""
+        return self.scheduler is not None and host.allocated_nodes() is None
+
     def gpus_for(self, layout: Layout) -> int:
         """The GPUs in use on each node. Ranks take them in turn."""
         return min(self.gpus, layout.ranks // layout.nodes)

@@ -18,6 +18,10 @@ def describe(point: Point) -> str:
     return f"{point.study.name}: {point.series.label}, {point.workers} worker{'s' * (point.workers > 1)}, {point.size}"
 
 
+def describe_probe(point: Point) -> str:
+    return f"probe of {point.series.driver} as {point.layout}"
+
+
 class Progress:
     """On a terminal, a line that is rewritten before each launch. In a log, a line for each round."""
 

@@ -10,11 +10,12 @@ from heatscale import results, store
 from heatscale.errors import InputError
 from heatscale.results import Probe, Record, Run
 from heatscale.sweep import host
+from heatscale.sweep.inputs import digest
 from heatscale.sweep.judge import Judge
-from heatscale.sweep.plan import Plan, Task, digest
+from heatscale.sweep.plan import Plan, Task, probes
 from heatscale.sweep.privacy import without_paths
 from heatscale.sweep.process import Launch, Outcome, Supervisor, supervise
-from heatscale.sweep.progress import Progress, describe
+from heatscale.sweep.progress import Progress, describe, describe_probe
 from heatscale.sweep.schedule import Schedule
 
 LOG_CHARACTERS = 20_000
@@ -54,18 +55,15 @@ class _Runner:
         self.stamps: dict[Path, object] = {}
 
     def probe(self) -> None:
-        seen = {(probe.driver, probe.layout) for probe in self.stored.probes if not probe.rejected}
-        for task in self.tasks.values():
-            driver, layout = key = task.point.series.driver, task.point.layout
-            if task.probe is None or key in seen:
-                continue
-            seen.add(key)
-            self.progress.show(f"probing {driver} as {layout}")
-            with self.supervisor.run(task.probe, self.plan.sweep.time_limit) as outcome:
-                record, fault = self.judge.record(task.point, outcome)
+        for task, launch in probes(task for task in self.tasks.values() if not self.stored.probe(task.point)):
+            point = task.point
+            self.progress.show(describe_probe(point))
+            with self.supervisor.run(launch, self.plan.sweep.time_limit) as outcome:
+                record, fault = self.judge.record(point, outcome)
                 if fault:
-                    self._reject(f"probe of {driver} as {layout}", f"probe-{task.point.id}", fault, task.probe, outcome)
-            store.append(self.folder, Probe(driver, layout, record and _without_bulk(record), fault), sync=True)
+                    self._reject(describe_probe(point), f"probe-{point.id}", fault, launch, outcome)
+            probe = Probe(point.series.driver, point.layout, record and _without_bulk(record), fault)
+            store.append(self.folder, probe, sync=True)
 
     def repeat(self) -> None:
         """Points that an earlier start gave up on get new tries: the cause may have been put right."""

@@ -3,12 +3,13 @@
 import itertools
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from heatscale.errors import InputError, suggestion
-from heatscale.results import Kind, Repeats
+from heatscale.errors import about, suggestion
+from heatscale.results import DRIVERS, Kind, Repeats
 from heatscale.sweep import outside
 from heatscale.sweep.layouts import Extent, Split, read_counts, read_splits
 from heatscale.sweep.settings import (
@@ -27,7 +28,6 @@ from heatscale.sweep.settings import (
     word,
 )
 
-DRIVERS = ("mpi", "omp", "hybrid", "cuda")
 RANKED, THREADED, ON_CPU = ("mpi", "hybrid", "cuda"), ("omp", "hybrid"), ("mpi", "omp", "hybrid")
 
 # The options that make a series a variant, and the drivers to which each makes a difference.
@@ -122,9 +122,8 @@ def read_sweep(table: Table, path: Path, source: str) -> Sweep:
         raise table.error("there is no [[study]]")
     programs = table.table("program", None)
     studies = [study for own in tables for study in _studies(own.over(defaults), path.parent, programs)]
-    for name, same in itertools.groupby(sorted(study.name for study in studies)):
-        if len(list(same)) > 1:
-            raise table.error(f"two studies are called '{name}'; give each a name")
+    if repeated := [name for name, times in Counter(study.name for study in studies).items() if times > 1]:
+        raise table.error(f"two studies are called '{repeated[0]}'; give each a name")
     runs = table.table("runs", ("repeats", "max_repeats", "precision", "budget", "time_limit", "warmup", "probe"))
     machine = table.get("machine", text, None)
     return Sweep(
@@ -157,10 +156,9 @@ def _repeats(table: Table) -> Repeats:
 def _studies(table: Table, folder: Path, programs: Table) -> list[StudySpec]:
     """A study for each deck and, unless sizes are its axis, for each size."""
     kind = cast(Kind, table.need("kind", choice("strong", "weak", "size")))
-    try:
-        decks = [find(name, "deck", ".in", folder) for name in table.get("deck", several(text), ["problem2"])]
-    except InputError as error:
-        raise table.error(str(error)) from error
+    deck_names = table.get("deck", several(text), ["problem2"])
+    with about(table.where):
+        decks = [find(name, "deck", ".in", folder) for name in deck_names]
     sizes: list[str | None] = [*dict.fromkeys(table.get("cells", several(_read_cells), []))] or [None]
     if kind == "size" and sizes == [None]:
         raise table.error("a size study needs 'cells', a list of sizes")

@@ -1,7 +1,6 @@
 """`heatscale status`: how far a sweep has come."""
 
 import shlex
-from collections import Counter
 from pathlib import Path
 
 from heatscale import results, store
@@ -18,8 +17,7 @@ def unfinished(stored: Results, retry: bool = False) -> set[int]:
 
 
 def print_rejections(stored: Results) -> None:
-    reasons = Counter((run.point, run.rejected) for run in stored.runs if run.rejected)
-    for (point, reason), times in reasons.items():
+    for (point, reason), times in stored.rejections.items():
         print(f"rejected{f' {times} times' * (times > 1)}: {describe(point)}: {reason}")
 
 

@@ -1,0 +1,87 @@
+"""The points that a sweep asks for on a machine: each series, with its label, on each layout and size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from heatscale.errors import InputError, about, suggestion
+from heatscale.results import DRIVERS, Layout, Series
+from heatscale.sweep.layouts import Split, every_split, layouts
+from heatscale.sweep.machine import Machine
+from heatscale.sweep.spec import SeriesSet, StudySpec, Sweep
+
+MAX_POINTS = 10_000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A point that no driver has checked yet."""
+
+    study: StudySpec
+    source: SeriesSet
+    series: Series
+    layout: Layout
+    cells: str | None
+
+    def __str__(self) -> str:
+        size = f" at {self.cells}" if self.cells else ""
+        return f"study '{self.study.name}', {self.series.label}, as {self.layout}{size}"
+
+
+def all_candidates(sweep: Sweep, machine: Machine) -> list[Candidate]:
+    candidates: list[Candidate] = []
+    for study in sweep.studies:
+        with about(f"{sweep.path}, study '{study.name}'"):
+            candidates += _of_study(study, machine, MAX_POINTS - len(candidates))
+    return candidates
+
+
+def _of_study(study: StudySpec, machine: Machine, room: int) -> list[Candidate]:
+    candidates: list[Candidate] = []
+    labels: list[str] = []
+    for source in study.series:
+        for series, split in _series(study, source, machine):
+            places = layouts(series.driver, split, study.extent, machine)
+            if series.label in labels:
+                raise InputError(f"two series are called '{series.label}'; give one a label")
+            if study.kind == "size" and len(places) > 1:
+                raise InputError("a size study runs on one worker count; write a study for each")
+            if not places and (source.drivers or split != Split()):
+                raise InputError(f"{series.label} fits none of the worker counts")
+            labels += [series.label] * bool(places)
+            candidates += (
+                Candidate(study, source, series, layout, cells) for layout in places for cells in study.cells
+            )
+            if len(candidates) > room:
+                raise InputError(f"the sweep has more than the limit of {MAX_POINTS} points")
+    if study.base and study.base not in labels:
+        raise InputError(f"the base '{study.base}' is not one of its series; {suggestion(study.base, labels)}")
+    return candidates
+
+
+def _series(study: StudySpec, source: SeriesSet, machine: Machine) -> Iterator[tuple[Series, Split]]:
+    """A label names only what tells the series of a study apart."""
+    solvers_differ = len({solver for each in study.series for solver in each.solvers}) > 1
+    one_driver = len({driver for each in study.series for driver in _drivers(each, machine)}) == 1
+    for driver in _drivers(source, machine):
+        if machine.simulated and driver != "mpi":
+            raise InputError(f"a simulated cluster runs the mpi driver only, not {driver}")
+        named_otherwise = source.label or (solvers_differ and all(source.solvers))
+        name = [source.label, None if named_otherwise and one_driver else driver]
+        splits = (source.splits or every_split(study.extent, machine)) if driver == "hybrid" else [Split()]
+        for solver in source.solvers:
+            for options in source.options(driver):
+                for split in splits:
+                    parts = [*name, solver if solvers_differ else None, split.label, *map("=".join, options)]
+                    yield Series(", ".join(filter(None, parts)), driver, solver, options, bool(source.program)), split
+
+
+def _drivers(source: SeriesSet, machine: Machine) -> list[str]:
+    return source.drivers or available_drivers(source.build, machine)
+
+
+def available_drivers(build: Path, machine: Machine) -> list[str]:
+    if machine.simulated:
+        return ["mpi"]
+    has_cuda = machine.gpus > 0 and (build / "heatscale-cuda").exists()
+    return [driver for driver in DRIVERS if driver != "cuda" or has_cuda]
