@@ -143,6 +143,21 @@ def test_a_bad_path_is_refused_before_the_solve(run, tmp_path, path, cause):
     assert (tmp_path / "notes.txt").read_text() == "precious"
 
 
+@pytest.mark.parametrize("library", ["default", "mpich"])
+def test_mpi_writes_into_any_folder(run, build, tmp_path, library):
+    mpich = {"drivers": build / "mpich", "launcher": ["mpiexec.mpich"]}
+    if library == "mpich" and not mpich["drivers"].is_dir():
+        pytest.skip("needs `make mpich`")
+    path = tmp_path / ("long" * 60) / "12:30/out.h5"
+    path.parent.mkdir(parents=True)
+    result = run("mpi", "oblong", "--output", path, workers=2, **(mpich if library == "mpich" else {}))
+    assert result.record["status"] == "converged"
+    assert_close(read(path), read(run("omp", "oblong", "--output", "out.h5").folder / "out.h5"))
+    if library == "mpich":
+        (message,) = run("mpi", "oblong", "--output", "12:30.h5", workers=2, exit=3, **mpich).messages
+        assert "takes no colon" in message
+
+
 def test_replacing_a_file_keeps_its_link_and_its_permissions(run, tmp_path):
     target = run("omp", "oblong", "--steps", 1, "--output", "out.h5").folder / "out.h5"
     target.chmod(0o600)

@@ -12,6 +12,9 @@
 
 #define DRAFT_MARK ".partial-"
 
+// Leaves room for what a draft and MPI-IO add to a name.
+enum { MOST_NAME_BYTES = 200 };
+
 static DIR *open_folder(const hs_disk_file *file) {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%.*s", (int)(strrchr(file->target, '/') - file->target + 1),
@@ -40,6 +43,9 @@ static void remove_old_drafts(const hs_disk_file *file) {
 bool hs_disk_draft(hs_disk_file *file, const char *name, hs_error *error) {
     *file = (hs_disk_file){.name = name, .descriptor = -1, .draft = true};
     if (!hs_file_resolve(name, file->target))
+        return hs_file_fail(name, error);
+    errno = ENAMETOOLONG;
+    if (strlen(basename(file->target)) > MOST_NAME_BYTES)
         return hs_file_fail(name, error);
     remove_old_drafts(file);
     struct stat old;

@@ -7,7 +7,8 @@
 
 typedef struct hs_raw hs_raw;
 
-// A failure, here or in a write, is kept for hs_raw_close to report.
+// `path` is absolute, and until the close no thread may use one that is not. A failure, here or in
+// a write, is kept for hs_raw_close to report.
 hs_raw *hs_raw_open(const char *path, hs_box mesh);
 
 // The greatest `count` of any rank that must write in step with this one.

@@ -1,14 +1,20 @@
 // A rank whose write has failed goes on making the same calls as the others, so none can hang.
 #include "io/fields/raw.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 struct hs_raw {
     MPI_File file;
     bool open;   // on every rank
     int failure; // the first error code
     hs_box mesh;
+    int home; // the working directory to return to
 };
 
 static void check(hs_raw *raw, int code) {
@@ -16,10 +22,26 @@ static void check(hs_raw *raw, int code) {
         raw->failure = code;
 }
 
+// MPI is given the bare name, from within the file's folder, until the file is closed. ROMIO takes
+// all before a colon for the name of a file system, and Open MPI 4 crashes on a long path.
+static const char *enter_folder(hs_raw *raw, const char *path) {
+    const char *name = strrchr(path, '/') + 1;
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", (int)(name - path), path);
+    raw->home = open(".", O_PATH);
+    return raw->home >= 0 && !chdir(folder) ? name : path;
+}
+
+static void leave_folder(const hs_raw *raw) {
+    if (raw->home >= 0 && (fchdir(raw->home) || close(raw->home)))
+        hs_die("cannot return to the working directory");
+}
+
 hs_raw *hs_raw_open(const char *path, hs_box mesh) {
     hs_raw *raw = hs_calloc(1, sizeof *raw);
     raw->mesh = mesh;
-    raw->failure = MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_RDWR, MPI_INFO_NULL, &raw->file);
+    const char *name = enter_folder(raw, path);
+    raw->failure = MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_RDWR, MPI_INFO_NULL, &raw->file);
     raw->open = !hs_raw_rounds(raw->failure != MPI_SUCCESS);
     return raw;
 }
@@ -66,7 +88,9 @@ bool hs_raw_close(hs_raw *raw, bool sync, const char *name, hs_error *error) {
         check(raw, MPI_File_sync(raw->file));
     if (raw->open)
         check(raw, MPI_File_close(&raw->file));
+    leave_folder(raw);
     const int failure = raw->failure;
+    const bool colon = !raw->open && strchr(basename(name), ':');
     free(raw);
     if (failure == MPI_SUCCESS)
         return true;
@@ -74,5 +98,6 @@ bool hs_raw_close(hs_raw *raw, bool sync, const char *name, hs_error *error) {
     int kind, length;
     MPI_Error_class(failure, &kind);
     MPI_Error_string(kind, cause, &length);
-    return hs_fail(error, HS_EXIT_MACHINE, "cannot write %s: %s", name, cause);
+    return hs_fail(error, HS_EXIT_MACHINE, "cannot write %s: %s", name,
+                   colon ? "this MPI takes no colon in a file's name" : cause);
 }
