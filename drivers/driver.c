@@ -5,8 +5,10 @@
 #include "io/file.h"
 #include "io/record.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 // ---- What needs no job, and so works on a login node where MPI cannot start
 
@@ -42,14 +44,15 @@ static bool print_plan(hs_run *run, hs_error *error) {
 }
 
 static bool answer_at_once(hs_run *run, hs_error *error) {
-    if (run->options.action == HS_DO_PLAN)
-        return print_plan(run, error);
-    if (run->options.action == HS_DO_HELP)
+    const hs_action action = run->options.action;
+    if (action == HS_DO_PLAN && !print_plan(run, error))
+        return false;
+    if (action == HS_DO_HELP)
         hs_options_help(stdout, run->driver->name);
-    else
+    if (action == HS_DO_VERSION)
         printf("heatscale-%s %s (%s)\n%s %s\n", run->driver->name, hs_build_version,
                hs_build_commit, hs_build_compiler, hs_build_flags);
-    return true;
+    return (!fflush(stdout) && !ferror(stdout)) || hs_file_fail("standard output", error);
 }
 
 // ---- A job
@@ -127,8 +130,16 @@ static void release(hs_run *run) {
     hs_report_free(&run->report);
 }
 
+// Otherwise the next file to be opened would get the closed stream's number, and its text.
+static void fill_closed_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+}
+
 int hs_driver_main(const hs_driver *driver, int argc, char **argv) {
     hs_run run = {.driver = driver, .start_time = hs_clock()};
+    fill_closed_streams();
     hs_error error;
     bool ok = hs_options_parse(&run.options, argc, argv, &error);
     if (!driver->open_gpu) // job scripts pass --staging-buffer to every build of TeaLeaf

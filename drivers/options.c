@@ -191,6 +191,13 @@ static bool read_text_path(const argument *arg, const char **path) {
     return read_path(arg, path);
 }
 
+static bool read_fields_path(const argument *arg, const char **path) {
+    if (!strcmp(arg->text, "-"))
+        return hs_fail(arg->error, HS_EXIT_INPUT, "%s needs a file: HDF5 cannot be streamed",
+                       arg->name);
+    return read_path(arg, path);
+}
+
 static bool read_deck(const argument *arg, const char **deck) {
     if (*deck)
         return hs_fail(arg->error, HS_EXIT_INPUT, "give one deck, not both '%s' and '%s'", *deck,
@@ -235,7 +242,7 @@ static bool take_value(hs_options *options, int id, const argument *arg) {
     case EPS:              return hs_read_number(arg->name, arg->text, positive, &over->eps, arg->error);
     case LOG:              return read_text_path(arg, &options->log);
     case RECORD:           return read_text_path(arg, &options->record);
-    case OUTPUT:           return read_path(arg, &options->output);
+    case OUTPUT:           return read_fields_path(arg, &options->output);
     case RESTART:          return read_path(arg, &options->restart);
     case TABLE:            return read_path(arg, &options->answer_table);
     case DEVICE:           options->device = arg->text; return true;
@@ -271,16 +278,28 @@ static bool take(hs_options *options, int id, const char *text, hs_error *error)
 
 // ---- The whole line
 
+// The options that start with `start`. Returns their number.
+static int list_completions(const char *start, char *list, size_t size) {
+    int count = 0;
+    for (const option_row *row = rows; row < rows + ROW_COUNT; row++)
+        if (!strncmp(row->name, start, strlen(start)))
+            hs_append(list, size, "%s--%s", count++ ? " or " : "", row->name);
+    return count;
+}
+
 static bool refuse_option(const char *word, hs_error *error) {
-    char name[64];
+    char name[64], meant[512] = "";
     const char *start = word + strspn(word, "-");
     snprintf(name, sizeof name, "%.*s", (int)strcspn(start, "="), start);
     const char *nearest = rows[0].name;
     for (const option_row *row = rows; row < rows + ROW_COUNT; row++)
         if (hs_edit_distance(name, row->name) < hs_edit_distance(name, nearest))
             nearest = row->name;
-    if (!strcmp(name, nearest))
+    const int completions = list_completions(name, meant, sizeof meant);
+    if (completions == 1 || !strcmp(name, nearest))
         return hs_fail(error, HS_EXIT_INPUT, "--%s takes no value", name);
+    if (completions > 1)
+        return hs_fail(error, HS_EXIT_INPUT, "'%s' may be short for %s", word, meant);
     return hs_fail(error, HS_EXIT_INPUT, "unknown option '%s'; the nearest is --%s (see --help)",
                    word, nearest);
 }

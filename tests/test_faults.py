@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from field_files import series_deck, steps_of
+
 ENDLESS = ("problem1", "--cells", "100x100", "--steps", "100000000")
 
 
@@ -66,6 +68,9 @@ def running(pid):
     ("options", "cause"),
     [
         ("--cels 4x4", "unknown option '--cels'; the nearest is --cells"),
+        ("--st 3", "'--st' may be short for --steps or --staging-buffer"),
+        ("--output -", "--output needs a file"),
+        (f"--output {'n' * 198}.h5", "File name too long"),
         ("--steps", "--steps needs a value"),
         ("--out --steps 3", "--out needs a value"),
         ("--probe=yes", "--probe takes no value"),
@@ -186,6 +191,19 @@ def test_a_mesh_beyond_memory(run, used, driver, cells):
 def test_a_full_device(run, option):
     result = run("mpi", "problem1", option, "/dev/full", workers=2, exit=3)
     assert "cannot write /dev/full: No space left" in only_message(result)
+
+
+def test_a_plan_that_cannot_be_printed_fails(run):
+    launcher = ["sh", "-c", 'shift 2; exec "$@" >/dev/full', "sh"]
+    result = run("omp", "problem1", "--plan", 2, launcher=launcher, exit=3)
+    assert "cannot write standard output: No space left" in only_message(result)
+
+
+def test_no_file_gets_the_text_of_a_closed_stream(run, tmp_path):
+    launcher = ["sh", "-c", 'shift 2; exec "$@" >&- 2>&-', "sh"]
+    result = run("omp", series_deck(tmp_path, "oblong", 1), launcher=launcher)
+    assert result.log.count(" Deck ") == 1
+    assert steps_of(result.folder / "tea.h5") == list(range(6))
 
 
 def run_with_file_limit(build, root, folder, limit, *options):
