@@ -176,6 +176,17 @@ def test_a_second_report_is_the_same_and_removes_only_its_own_stale_figures(tmp_
     assert "_theirs" in figure_texts(tmp_path / "first")["size-scaling"]
 
 
+def test_a_study_that_loses_all_its_points_loses_its_files(tmp_path):
+    sweep, lost = Sweep(repeats=1), Sweep()
+    sweep.add(MPI, 1, compute=1)
+    report(sweep, tmp_path)
+    assert {path.parent.name for path in tmp_path.glob("*/strong-*")} == {"figures", "extrap"}
+    (tmp_path / "runs/1-nodes.jsonl").unlink()
+    lost.reject(lost.plan(MPI, 1), "it disagrees with the other runs")
+    report(lost, tmp_path)
+    assert not list(tmp_path.glob("*/strong-*"))
+
+
 def test_a_sweep_without_a_good_run_still_gives_its_reasons(tmp_path):
     sweep = Sweep()
     sweep.reject(sweep.plan(MPI, 2), "two workers shared a core")

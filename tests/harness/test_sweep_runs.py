@@ -142,6 +142,15 @@ def test_an_outside_program_beside_a_driver(tmp_path, body, reason):
     assert (reason or "") in output
 
 
+def test_a_sweep_whose_runs_are_outvoted_replaces_its_report(tmp_path):
+    program = script(tmp_path / "x", f"echo >>{tmp_path}/launches; echo took 1 U=$(wc -l <{tmp_path}/launches)")
+    for repeats in (1, 2):
+        text = outside(program, "answer = 'U=(\\S+)'", ONCE.replace("= 1", f"= {repeats}"))
+        arguments = [word for word in sweep_arguments(tmp_path, text, ALONE) if word != "--no-report"]
+        heatscale(tmp_path, *arguments, exit=repeats - 1)
+        assert ("nothing to plot" in (tmp_path / "out/report.html").read_text()) == (repeats == 2)
+
+
 # The lines that matter, in the layouts of the two TeaLeafs.
 FORTRAN = """grep -q '^tl_max_iters=30$' tea.in && tail -n 10 tea.in | grep -q '^x_cells=10$' || exit 1
 cat >tea.out <<END

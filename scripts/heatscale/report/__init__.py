@@ -5,7 +5,7 @@ from pathlib import Path
 from heatscale.errors import InputError
 from heatscale.report import exports, tables, words
 from heatscale.report.chart import Subject
-from heatscale.report.figures import draw_all
+from heatscale.report.figures import draw_all, remove_stale
 from heatscale.report.looks import assign_looks
 from heatscale.report.measures import Scaling, scalings
 from heatscale.report.page import Section, write_page
@@ -37,6 +37,7 @@ def _sections(results: Results, studies: list[Scaling], figure_folder: Path) -> 
     series_looks = assign_looks(point.series for point in results.points)
     subjects = {names[s.study]: Subject(s, series_looks, results.machine, results.simulated) for s in studies}
     figures = draw_all(subjects, figure_folder)
+    remove_stale(names.values(), figures, figure_folder)
     sections = []
     for scaling, found in verdicts(studies).items():
         name = names[scaling.study]

@@ -4,7 +4,7 @@ import gc
 import os
 import signal
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from multiprocessing import Pool
 from pathlib import Path
@@ -38,9 +38,11 @@ def _draw(subject: Subject, kind: str, stem: Path) -> Drawn | None:
         if chart := FIGURES[kind](subject):
             chart.save(stem)
             return Drawn(stem, chart.caption)
-    for suffix in FORMATS:  # An earlier report, from fewer runs, may have drawn it.
-        stem.with_suffix(f".{suffix}").unlink(missing_ok=True)
     return None
+
+
+def _stem(folder: Path, name: str, kind: str) -> Path:
+    return folder / f"{name}-{kind}"
 
 
 def _start_drawing() -> None:
@@ -51,8 +53,16 @@ def _start_drawing() -> None:
 def draw_all(subjects: dict[str, Subject], folder: Path) -> dict[str, list[Drawn]]:
     """The figures of each study, by the name that their files start with."""
     folder.mkdir(exist_ok=True)
-    jobs = {(name, kind): (subjects[name], kind, folder / f"{name}-{kind}") for name in subjects for kind in FIGURES}
+    jobs = {(name, kind): (subjects[name], kind, _stem(folder, name, kind)) for name in subjects for kind in FIGURES}
     processes = min(MOST_PROCESSES, os.cpu_count() or 1)
     with Pool(processes, _start_drawing) as pool:
         drawn = dict(zip(jobs, pool.starmap(_draw, jobs.values(), chunksize=1), strict=True))
     return {name: [figure for kind in FIGURES if (figure := drawn[name, kind])] for name in subjects}
+
+
+def remove_stale(names: Iterable[str], drawn: dict[str, list[Drawn]], folder: Path) -> None:
+    """What an earlier report drew of these studies and this one did not, since later runs can outvote earlier ones."""
+    fresh = {figure.stem for figures in drawn.values() for figure in figures}
+    for stem in {_stem(folder, name, kind) for name in names for kind in FIGURES} - fresh:
+        for suffix in FORMATS:
+            stem.with_suffix(f".{suffix}").unlink(missing_ok=True)

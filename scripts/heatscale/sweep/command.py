@@ -127,7 +127,7 @@ def _conclude(folder: Path, report: bool) -> int:
     print_rejections(stored)
     if unfinished(stored):
         print(f"Other node counts are still to run: heatscale status {shlex.quote(str(folder))}")
-    elif report and any(run.counts for run in stored.runs):
+    elif report:
         from heatscale.report import write_report
 
         write_report(folder)
