@@ -123,6 +123,15 @@ def test_mistakes_in_a_machine_are_named(tmp_path, text, message):
         read(tmp_path, text, load_machine)
 
 
+def test_a_path_may_start_from_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    home.mkdir()
+    (home / "a.in").touch()
+    (study,) = read(tmp_path, CLEAN + 'deck = "~/a.in"\nbuild = "~/old"').studies
+    machine = read(tmp_path, 'scheduler = "pbs"\nnodes = 1\ncores = 1\ntemplate = "~/job.j2"', load_machine)
+    assert (study.deck, study.series[0].build, machine.template) == (home / "a.in", home / "old", home / "job.j2")
+
+
 def test_units():
     assert settings.duration("1-02:00:30") == 93630
     assert settings.duration("1.5 us") == pytest.approx(1.5e-6)

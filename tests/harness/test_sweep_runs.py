@@ -184,6 +184,10 @@ def test_tealeaf_presets(tmp_path, preset, body):
     )
 
 
+def test_a_program_in_an_unknown_users_home_gets_one_message(tmp_path):
+    assert "not a program" in sweep(tmp_path, outside("true"), ALONE, "--program", "x=~no-such-user/x", exit=2)
+
+
 def test_names_stay_text_in_commands(tmp_path):
     program = script(tmp_path / HOSTILE / "x y", f'printf "%s\\n" "$1" "$2" "$V" >>{tmp_path}/seen; echo took 1')
     text = outside(program, f"arguments = {toml([HOSTILE, '{nx}'])}\nenvironment = {{ V = {toml(HOSTILE)} }}")

@@ -17,7 +17,7 @@ from heatscale.sweep.plan import DECK, Plan, Task, make_plan, probes
 from heatscale.sweep.progress import describe, describe_probe
 from heatscale.sweep.runner import command_line, run_tasks
 from heatscale.sweep.schedule import Schedule
-from heatscale.sweep.settings import find
+from heatscale.sweep.settings import find, path_from
 from heatscale.sweep.spec import Sweep, load_sweep
 from heatscale.sweep.status import print_rejections, unfinished
 
@@ -87,7 +87,7 @@ def _program_paths(assignments: Sequence[str], sweep: Sweep) -> dict[str, str]:
         if name not in sweep.programs:
             hint = f"; {suggestion(name, sweep.programs)}" if sweep.programs else ""
             raise InputError(f"{sweep.path} has no program '{name}'{hint}")
-        paths[name] = str(Path(shutil.which(path) or path).expanduser().absolute())
+        paths[name] = str(path_from(Path.cwd(), shutil.which(path) or path))
     return paths
 
 

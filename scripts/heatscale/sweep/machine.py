@@ -12,6 +12,7 @@ from heatscale.sweep.settings import (
     choice,
     count,
     duration,
+    path_from,
     prose,
     rate,
     read_text,
@@ -110,7 +111,7 @@ def load_machine(path: Path | None) -> Machine:
         modules=table.get("modules", several(text, may_be_empty=True), []),
         setup=table.get("setup", several(prose, may_be_empty=True), []),
         directives=table.get("directives", several(text, may_be_empty=True), []),
-        template=path.parent / template if path and template else None,
+        template=path_from(path.parent, template) if path and template else None,
     )
 
 

@@ -22,6 +22,7 @@ from heatscale.sweep.machine import Machine
 from heatscale.sweep.outside import Program
 from heatscale.sweep.privacy import without_paths
 from heatscale.sweep.process import Launch
+from heatscale.sweep.settings import path_from
 from heatscale.sweep.spec import Sweep
 
 DECK, RECORD = "tea.in", "record.json"
@@ -127,8 +128,8 @@ class _Checker:
     def _executable(self, name: str, program: Program) -> Path:
         if not program.path:
             raise InputError(f"say where {name} is, with --program {name}=PATH or 'path' in [program.{name}]")
-        path = os.path.expanduser(program.path)  # noqa: PTH111 (Path's raises on ~nobody)
-        if not (found := shutil.which(self.sweep.path.parent / path) or shutil.which(path)):
+        beside_sweep = path_from(self.sweep.path.parent, program.path)
+        if not (found := shutil.which(beside_sweep) or shutil.which(program.path)):
             raise InputError(f"{program.path} is not a program that can be run")
         return Path(found).absolute()
 

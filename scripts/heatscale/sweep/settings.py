@@ -35,12 +35,17 @@ def configs_folder() -> Path:
     return Path(os.environ.get("HEATSCALE_CONFIGS") or CHECKOUT / "configs").absolute()
 
 
+def path_from(folder: Path, name: str) -> Path:
+    """A path as a user wrote it, which may be relative or begin with ~."""
+    return folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises on ~nobody)
+
+
 def find(name: str, kind: str, suffix: str, start: Path) -> Path:
     """The file at this path from `start`, or else the shipped sweep, machine or deck of this name."""
     shipped = configs_folder() / f"{kind}s"
     for folder in (start, shipped):
         for candidate in (name, name + suffix):
-            if (path := folder / os.path.expanduser(candidate)).is_file():  # noqa: PTH111 (Path's raises on ~nobody)
+            if (path := path_from(folder, candidate)).is_file():
                 return path.absolute()
     names = [path.stem for path in shipped.glob(f"*{suffix}")]
     if not names:

@@ -20,6 +20,7 @@ from heatscale.sweep.settings import (
     duration,
     find,
     flag,
+    path_from,
     positive,
     prose,
     read_text,
@@ -209,5 +210,5 @@ def _series_set(table: Table, folder: Path, programs: Table) -> SeriesSet:
         variants=variants or [{}],
         splits=table.get("splits", read_splits, [Split()]),
         program=program,
-        build=folder / table.get("build", text, str(build_folder())),
+        build=path_from(folder, table.get("build", text, str(build_folder()))),
     )
