@@ -105,6 +105,36 @@ def test_a_bad_point_is_refused(tmp_path, study, message):
         points_of(tmp_path, f'kind = "strong"\n{study}')
 
 
+OUTSIDE = """workers = [2]
+program = "{}"
+[program.plain]
+path = "true"
+time = '(.)'
+[program.cpp]
+path = "true"
+preset = "tealeaf-cpp"
+"""
+
+
+def test_an_outside_program_gets_no_variant_of_the_drivers(tmp_path):
+    points = points_of(tmp_path, 'kind = "strong"\nvariants = { halo = ["shm", "rma"] }\n' + OUTSIDE.format("plain"))
+    assert [point.series.label for point in points] == ["plain"]
+
+
+@pytest.mark.parametrize(
+    ("program", "study", "message"),
+    [
+        ("plain", 'kind = "size"\ncells = ["10x10", "20x20"]', "no {nx}"),
+        ("plain", 'kind = "strong"\nsolvers = ["cg", "ppcg"]', "no {solver}"),
+        ("cpp", 'kind = "strong"\nvariants = { preconditioner = "jac_diag" }', "no {preconditioner}"),
+        ("cpp", 'kind = "strong"\nsolvers = "mgcg"', "it has no mgcg"),
+    ],
+)
+def test_an_outside_program_is_not_labelled_with_what_cannot_reach_it(tmp_path, program, study, message):
+    with pytest.raises(InputError, match=message):
+        points_of(tmp_path, f"{study}\niterations = 5\n{OUTSIDE.format(program)}")
+
+
 def test_nothing_is_launched_or_written_before_all_is_checked(tmp_path):
     text = '[[study]]\nkind = "size"\nworkers = 1\ncells = ["10x10", "900000x900000"]'
     assert "900000x900000" in sweep(tmp_path, text, exit=2)

@@ -11,6 +11,7 @@ from heatscale.sweep.process import Launch
 from heatscale.sweep.settings import Table, choice, prose, several, text, whole
 
 KEYS = ("preset", "path", "arguments", "files", "log", "time", "answer", "require", "exit", "environment")
+TEALEAF_SOLVERS = ("cg", "jacobi", "chebyshev", "ppcg")
 NUMBER = r"([-+]?[\d.]+(?:[eE][-+]?\d+)?)"
 
 
@@ -28,15 +29,20 @@ class Program:
     require: str | None = None  # a good run's output matches this
     exit: list[int] = field(default_factory=lambda: [0])
     criterion: str | None = None  # the only stopping rule that it has
+    solvers: tuple[str, ...] = ()  # the only ones that it has
+
+    def uses(self, *names: str) -> bool:
+        """Whether any of these values is passed on to it."""
+        return any(f"{{{name}}}" in template for name in names for template in (*self.arguments, *self.files.values()))
 
     def launch(self, path: str, deck: bytes, plan: Record, layout: Layout) -> Launch:
         """`plan` is what a driver says that it would do with the deck and the study's options."""
         problem, method = plan["problem"], plan["method"]
-        fixed = method["fixed_iterations"]
+        fixed, solver = method["fixed_iterations"], method["solver"].removesuffix("-classic")
         if self.criterion not in (None, method["criterion"]) and not fixed:
             raise InputError(f'it stops by the {self.criterion} rule only; set criterion = "{self.criterion}"')
-        if max(problem["mirror"]) > 1 and "{mirror}" not in str([self.arguments, self.files]):
-            raise InputError("it cannot mirror the deck, so it cannot be in a weak study")
+        if self.solvers and solver not in self.solvers:
+            raise InputError(f"it has no {solver}, only {', '.join(self.solvers)}")
         source = deck.decode("utf-8-sig", errors="replace")
         values = {
             "deck": source,
@@ -44,7 +50,7 @@ class Program:
             "mirror": "x".join(map(str, problem["mirror"][: problem["dims"]])),
             **{f"n{axis}": n // m for axis, n, m in zip("xyz", problem["cells"], problem["mirror"], strict=True)},
             "steps": problem["steps"],
-            "solver": method["solver"].removesuffix("-classic"),
+            "solver": solver,
             "preconditioner": method["preconditioner"],
             "eps": f"{1e-300 if fixed else method['eps']:.15e}",
             "max_iters": fixed or method["max_iters"] or 100_000,
@@ -69,6 +75,7 @@ PRESETS = {
         answer=rf"step: +\d+(?: +\S+){{4}} +{NUMBER}",
         require="Calculation complete",
         criterion="relative",
+        solvers=TEALEAF_SOLVERS,
     ),
     "tealeaf-cpp": Program(
         files={
@@ -80,6 +87,7 @@ PRESETS = {
         answer=rf"Actual\s+{NUMBER}",
         exit=[0, 1],
         criterion="absolute",
+        solvers=TEALEAF_SOLVERS,
     ),
 }
 

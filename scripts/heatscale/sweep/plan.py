@@ -104,6 +104,7 @@ class _Checker:
 
         deck, probe = self.read_deck(study.deck), None
         if name and program:
+            _check_follows(program, candidate)
             executable = self._executable(name, program)
             launch = program.launch(str(executable), deck, plan, layout)
         else:
@@ -143,6 +144,20 @@ class _Checker:
         for needed, there, where in limits:
             if needed > there:
                 raise InputError(f"it needs {needed / 2**30:.3g} GiB where {where} has {there / 2**30:.3g} GiB")
+
+
+def _check_follows(program: Program, candidate: Candidate) -> None:
+    """What a study varies must reach an outside program, or one run would stand under several names."""
+    study = candidate.study
+    varied = [
+        (study.kind == "weak" and candidate.layout.workers > 1, ["mirror"], "be in a weak study"),
+        (len(study.cells) > 1, ["nx", "ny", "nz"], "run several sizes"),
+        (len(candidate.source.solvers) > 1, ["solver"], "run several solvers"),
+        (bool(candidate.series.options), ["preconditioner"], "be given a preconditioner"),
+    ]
+    for applies, names, purpose in varied:
+        if applies and not program.uses(*names):
+            raise InputError(f"its arguments and files have no {{{names[0]}}}, so it cannot {purpose}")
 
 
 def _driver(build: Path, name: str) -> Path:

@@ -78,10 +78,13 @@ class SeriesSet:
         """The combinations, within each table of variants, of the options that matter to this driver."""
         found: list[Options] = []
         for table in self.variants:
-            axes = {name: values for name, values in table.items() if driver in VARIANTS[name]}
+            axes = {name: values for name, values in table.items() if self._has(driver, name)}
             names = [name.replace("_", "-") for name in axes]
             found += (tuple(zip(names, values, strict=True)) for values in itertools.product(*axes.values()))
         return list(dict.fromkeys(found))
+
+    def _has(self, driver: str, option: str) -> bool:
+        return option == "preconditioner" if self.program else driver in VARIANTS[option]
 
 
 @dataclass(frozen=True)
