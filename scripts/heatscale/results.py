@@ -20,6 +20,7 @@ from heatscale.errors import InputError
 
 FORMAT = 1
 MANIFEST = "sweep.json"
+VARIABLES = "inherited variables"  # among the inputs, once a process has set out to launch runs
 DRIVERS = ("mpi", "omp", "hybrid", "cuda")
 
 Kind = Literal["strong", "weak", "size"]
@@ -139,7 +140,7 @@ class Results:
     points: list[Point]
     runs: list[Run] = field(default_factory=list)
     probes: list[Probe] = field(default_factory=list)
-    inputs: dict[str, Any] = field(default_factory=dict)  # digests of binaries and decks, and the machine's settings
+    inputs: dict[str, Any] = field(default_factory=dict)  # what the runs have in common: see sweep/inputs.py
     repeats: Repeats = Repeats()
     source: str = ""  # the sweep file
 

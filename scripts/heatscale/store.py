@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from heatscale.errors import InputError
-from heatscale.results import FORMAT, MANIFEST, Probe, Results, Run, read_manifest
+from heatscale.results import FORMAT, MANIFEST, VARIABLES, Probe, Results, Run, load, read_manifest
 
 WORK = "work"
 LOCK_PATIENCE = 3.0  # seconds, in which a sweep that was just killed has its processes ended
@@ -25,19 +25,44 @@ def claim(folder: Path, planned: Results) -> None:
         raise InputError(f"{folder} is not empty and is not a result folder; name a new one")
     with lock_folder(folder):
         if (folder / MANIFEST).exists():
-            before, now = identity(read_manifest(folder)), identity(planned)
-            if changed := [part for part in now if before.get(part) != now[part]]:
-                raise InputError(
-                    f"{folder} was started with other {' and '.join(changed)}, and runs are never mixed; "
-                    "name a new folder, or delete this one"
-                )
+            stored = read_manifest(folder)
+            _check_identity(folder, identity(stored), identity(planned))
+            planned = replace(planned, inputs=stored.inputs | planned.inputs)
+            if VARIABLES in stored.inputs:
+                _check_variables(folder, stored.inputs[VARIABLES], planned.inputs[VARIABLES])
         write_manifest(folder, planned)
 
 
 def identity(results: Results) -> dict[str, Any]:
-    """What runs in one folder have in common. Repeats, limits and the report's base may change between starts."""
+    """What a folder is bound to from its first start. Repeats, limits and the report's base may change."""
     points = [replace(point, study=replace(point.study, base=None)) for point in results.points]
-    return {"points": points, "machine names": results.machine} | results.inputs
+    inputs = {part: value for part, value in results.inputs.items() if part != VARIABLES}
+    return {"points": points, "machine names": results.machine} | inputs
+
+
+def _check_identity(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> None:
+    if changed := [part for part in now if before.get(part) != now[part]]:
+        raise InputError(
+            f"{folder} was started with other {' and '.join(changed)}, and runs are never mixed; "
+            "name a new folder, or delete this one"
+        )
+
+
+def _check_variables(folder: Path, before: dict[str, str], now: dict[str, str]) -> None:
+    changed = [name for name in before | now if before.get(name) != now.get(name)]
+    if changed and _has_measured(folder):
+        earlier = ", ".join(f"{name}={before[name]}" if name in before else f"no {name}" for name in changed)
+        raise InputError(
+            f"the runs in {folder} had {earlier}, and runs are never mixed; "
+            "set the variables as they were, or name a new folder"
+        )
+
+
+def _has_measured(folder: Path) -> bool:
+    """Until then the variables may change, since setting one is often what gets MPI to start at all."""
+    stored = load(folder)
+    entries: list[Run | Probe] = [*stored.runs, *stored.probes]
+    return any(not entry.rejected for entry in entries) or is_being_written(folder)
 
 
 def write_manifest(folder: Path, results: Results) -> None:

@@ -83,6 +83,22 @@ def test_a_job_for_each_node_count_and_none_twice(tmp_path):
     assert queue.read_text().splitlines()[2:] == ["102 PENDING"]
 
 
+def test_jobs_are_held_to_each_others_variables_and_not_to_the_login_nodes(tmp_path):
+    login = stand_ins(
+        tmp_path, sbatch="echo 7", squeue="true", srun='while [ "${1#--}" != "$1" ]; do shift; done; "$@"'
+    )
+    job = login | {"SLURM_JOB_ID": 7, "UCX_TLS": "rc"}
+    machine = 'scheduler = "slurm"\nnodes = 1\ncores = 1'
+    program = """program = "x"\n[program.x]\npath = "echo"\narguments = "took 1"\ntime = 'took (.)'"""
+    for repeats in (1, 2):
+        text = ONCE.replace("= 1", f"= {repeats}") + STUDY + program
+        assert "Submitted" in sweep(tmp_path, text, machine, env=login)
+        if repeats == 2:
+            assert "had UCX_TLS=rc" in sweep(tmp_path, text, machine, env=job | {"UCX_TLS": "tcp"}, exit=2)
+        sweep(tmp_path, text, machine, env=job)
+    assert [run.counts for run in stored(tmp_path).runs] == [True, True]
+
+
 def test_an_allocation_that_is_too_small(tmp_path):
     env = stand_ins(tmp_path, srun="exit 1") | {"SLURM_JOB_ID": 1, "SLURM_JOB_NUM_NODES": 2}
     machine = 'scheduler = "slurm"\nnodes = 4\ncores = 2'

@@ -96,10 +96,47 @@ def test_other_cores_than_the_rivals_had_give_no_point(tmp_path):
     assert sum(run.counts for run in stored(tmp_path).runs) == 1
 
 
-def test_another_wait_policy_is_not_mixed_in(tmp_path):
-    sweep(tmp_path, ONCE + TINY_OMP, ALONE, env={"OMP_WAIT_POLICY": "active"})
-    more = ONCE.replace("= 1", "= 2") + TINY_OMP
-    assert "wait policy" in sweep(tmp_path, more, ALONE, env={"OMP_WAIT_POLICY": "passive"}, exit=1)
+def test_a_wait_policy_that_the_launcher_changes_is_not_mixed_in(tmp_path):
+    for repeats, policy in enumerate(["active", "passive"], 1):
+        launch = script(tmp_path / "launch", f'OMP_WAIT_POLICY={policy} exec taskset "$@"')
+        text, machine = ONCE.replace("= 1", f"= {repeats}") + TINY_OMP, ALONE + f"launcher_command = {toml(launch)}"
+        output = sweep(tmp_path, text, machine, exit=repeats - 1)
+    assert "wait policy" in output
+
+
+def test_other_inherited_variables_are_never_mixed_with_old_runs(tmp_path):
+    program, machine = script(tmp_path / "x", "echo took 1"), ALONE + "environment = { UCX_RNDV_THRESH = 1 }"
+    first = {"UCX_TLS": "sm", "OMPI_MCA_mca_base_param_files": "/home/ann/mca.conf"}
+    sweep(tmp_path, outside(program), machine, env=first)
+    assert "/home/ann" not in (tmp_path / "out/sweep.json").read_text()
+
+    more = outside(program, runs=ONCE.replace("= 1", "= 2"))
+    for name, value, message in [
+        ("UCX_TLS", "tcp", "had UCX_TLS=sm,"),
+        ("OMP_WAIT_POLICY", "passive", "had no OMP_WAIT_POLICY,"),
+        ("OMPI_MCA_mca_base_param_files", "/home/bob/mca.conf", "had OMPI_MCA_mca_base_param_files=mca.conf"),
+    ]:
+        assert message in sweep(tmp_path, more, machine, env=first | {name: value}, exit=2)
+    assert "had OMPI_MCA_mca_base_param_files" in sweep(tmp_path, more, machine, exit=2)
+
+    harmless = ["UCX_RNDV_THRESH", "OMP_NUM_THREADS", "KMP_AFFINITY", "OMPI_MCA_orte_tmpdir_base", "EDITOR"]
+    sweep(tmp_path, more, machine, env=first | dict.fromkeys(harmless, 7))
+    assert [run.counts for run in stored(tmp_path).runs] == [True, True]
+
+
+def test_a_variable_may_put_right_a_sweep_that_has_no_good_run(tmp_path):
+    text = outside(script(tmp_path / "x", 'test "$UCX_TLS" = sm && echo took 1'))
+    sweep(tmp_path, text, ALONE, env={"UCX_TLS": "rc"}, exit=1)
+    sweep(tmp_path, text, ALONE, env={"UCX_TLS": "sm"})
+    assert stored(tmp_path).inputs["inherited variables"]["UCX_TLS"] == "sm"
+
+
+def test_other_inherited_variables_get_another_default_folder(tmp_path):
+    (tmp_path / "s.toml").write_text(outside(script(tmp_path / "x", "echo took 1")))
+    (tmp_path / "m.toml").write_text(ALONE)
+    for transport in ("sm", "tcp", "sm"):
+        heatscale(tmp_path, "sweep", "s", "-m", "m", "--no-report", env={"UCX_TLS": transport})
+    assert len(list((tmp_path / "heatscale-results").iterdir())) == 2
 
 
 def test_what_a_good_run_leaves_behind_is_ended_before_the_next(tmp_path):

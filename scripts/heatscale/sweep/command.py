@@ -99,8 +99,12 @@ def _chosen_tasks(plan: Plan, node_counts: Sequence[int]) -> list[Task]:
 
 
 def _default_folder(plan: Plan) -> Path:
-    """The same for the same inputs, so that the same command resumes, and new after any change."""
-    identity = repr(store.identity(plan.manifest)).encode()
+    """The same for the same inputs, so that the same command resumes, and new after any change.
+
+    Under a scheduler the variables have no say, since the name must be the same inside a job and outside.
+    """
+    variables = None if plan.machine.scheduler else plan.manifest.inputs[results.VARIABLES]
+    identity = repr([store.identity(plan.manifest), variables]).encode()
     name = re.sub(r"[^\w.-]+", "-", plan.sweep.name).strip("-.")[:40] or "sweep"
     return Path("heatscale-results") / f"{name}-{hashlib.sha256(identity).hexdigest()[:8]}"
 

@@ -2,13 +2,28 @@
 
 import hashlib
 import json
+import os
+import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from heatscale.results import VARIABLES
+from heatscale.sweep.launchers import thread_binding
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.privacy import without_paths
+from heatscale.sweep.process import MEDDLING
 from heatscale.sweep.spec import Sweep
+
+# How the variables begin that tune MPI, its transports, OpenMP, the C library and CUDA.
+TUNING = (
+    *("OMPI_MCA_", "PRTE_MCA_", "PMIX_MCA_", "MPICH_", "MPIR_CVAR_", "MV2_", "MVP_", "I_MPI_", "SLURM_MPI_TYPE"),
+    *("UCX_", "UCC_", "HCOLL_", "FI_", "PSM2_", "PSM3_"),
+    *("OMP_", "GOMP_", "KMP_"),
+    *("MALLOC_", "GLIBC_TUNABLES", "LD_PRELOAD"),
+    *("CUDA_LAUNCH_BLOCKING", "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_MODULE_LOADING"),
+)
+NEW_IN_EACH_JOB = re.compile("tmp_?dir|host_?file", re.IGNORECASE)
 
 
 def digest(path: Path) -> str:
@@ -20,15 +35,33 @@ def describe_inputs(sweep: Sweep, machine: Machine, digests: dict[Path, str]) ->
     timed = {"launcher", "launcher_command", "cores", "gpus", "ranks_per_gpu", "environment", "network"}
     timed |= {"hosts", "partition", "directives", "modules", "setup"}
     used = sorted({each.program for study in sweep.studies for each in study.series if each.program})
-    return {
+    inputs: dict[str, Any] = {
         "binaries": sorted(f"{path.name} {value}" for path, value in digests.items()),
         "decks": sorted({f"{study.deck.name} {digest(study.deck)}" for study in sweep.studies}),
         "programs": {name: _published(asdict(replace(sweep.programs[name], path=None))) for name in used},
         "machine settings": _published({key: value for key, value in asdict(machine).items() if key in timed}),
+    }
+    if not machine.needs_job:  # A job has other variables than the login node, from its modules and its scheduler.
+        inputs[VARIABLES] = _inherited_tuning(machine)
+    return inputs
+
+
+def _inherited_tuning(machine: Machine) -> dict[str, str]:
+    """The variables of this process that tune a run, unless the launch replaces or drops them."""
+    replaced = machine.environment | thread_binding(1)
+    return {
+        name: value if without_paths(value) == value else f"{without_paths(value)} ({_text_digest(value)})"
+        for name, value in sorted(os.environ.items())
+        if name.startswith(TUNING)
+        and not (name in replaced or name.startswith(MEDDLING) or NEW_IN_EACH_JOB.search(name))
     }
 
 
 def _published(settings: dict[str, Any]) -> dict[str, Any]:
     """Without their paths, but with a digest that notices a change in those too."""
     text = json.dumps(settings)
-    return {**json.loads(without_paths(text)), "digest": hashlib.sha256(text.encode()).hexdigest()[:16]}
+    return {**json.loads(without_paths(text)), "digest": _text_digest(text)}
+
+
+def _text_digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]

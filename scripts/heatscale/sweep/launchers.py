@@ -26,14 +26,17 @@ SIMGRID_SETTINGS = (
 )
 
 
+def thread_binding(threads: int) -> dict[str, str]:
+    return {"OMP_NUM_THREADS": str(threads), "OMP_PLACES": "cores", "OMP_PROC_BIND": "close", "OMP_DYNAMIC": "false"}
+
+
 class Launcher:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.flavour = _flavour(machine)
 
     def wrap(self, program: Launch, layout: Layout) -> Launch:
-        binding = {"OMP_NUM_THREADS": str(layout.threads), "OMP_PLACES": "cores", "OMP_PROC_BIND": "close"}
-        environment = self.machine.environment | program.environment | binding | {"OMP_DYNAMIC": "false"}
+        environment = self.machine.environment | program.environment | thread_binding(layout.threads)
         files: dict[str, str] = {}
         match self.flavour:
             case "openmpi4" | "openmpi5":
