@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from heatscale.bench.decks import write_stretched_deck
 from heatscale.errors import InputError
 from heatscale.results import DRIVERS
 from heatscale.sweep.candidates import available_drivers
@@ -22,17 +23,20 @@ VARIANTS: dict[str, list[dict[str, Any]]] = {
     "hybrid": [{"threading": "loop"}],
     "cuda": [],
 }
+PRECONDITIONERS = {"preconditioner": ["jac_diag", "jac_block"]}
+SELF_PRECONDITIONED = ("jacobi", "mgcg")
 
 # Cells a worker: at the usual size several times any cache, and at the small one inside it.
 USUAL = {"cpu": 2e6, "gpu": 1.6e7}
 SMALL = {"cpu": 1e4, "gpu": 1e5}
+NARROW = 64  # cells along x
 
 CHOICES = {
     "parts": ("solves", "start-up", "set-up", "output", "restart"),
     "solvers": tuple(ITERATIONS),
     "drivers": DRIVERS,
     "dims": ("2", "3"),
-    "shapes": ("prime", "oblong", "power-of-two", "in-cache", "tenfold"),
+    "shapes": ("prime", "oblong", "narrow", "power-of-two", "in-cache", "tenfold"),
 }
 
 
@@ -53,9 +57,9 @@ class Selection:
     def workers_of(self, driver: str, machine: Machine) -> int:
         return self.workers or (max(1, machine.gpus) if driver == "cuda" else machine.cores)
 
-    def cells(self, shape: str, dims: int, driver: str, machine: Machine) -> str:
+    def sides(self, shape: str, dims: int, driver: str, machine: Machine) -> list[int]:
         per_worker = (SMALL if shape == "in-cache" else USUAL)["gpu" if driver == "cuda" else "cpu"]
-        return "x".join(map(str, mesh(shape, dims, per_worker * self.workers_of(driver, machine))))
+        return mesh(shape, dims, per_worker * self.workers_of(driver, machine))
 
 
 def select(lists: dict[str, str | None], workers: int | None, repeats: int, full: bool) -> Selection:
@@ -81,42 +85,49 @@ def mesh(shape: str, dims: int, cells: float) -> list[int]:
     if shape == "oblong":
         stretch = (5, 1 / 5) if dims == 2 else (4, 1 / 2, 1 / 2)
         return [round(side * factor) + axis for axis, factor in enumerate(stretch)]
+    if shape == "narrow":
+        return [NARROW, *mesh("prime", dims - 1, cells / NARROW)]
     primes = (n for n in itertools.count(max(2, round(side))) if all(n % d for d in range(2, math.isqrt(n) + 1)))
     return list(itertools.islice(primes, dims))
 
 
-def bench_sweep(selection: Selection, machine: Machine) -> Sweep:
-    """Every driver and variant on the first shape, and on the others one driver for the CPU and one for the GPU.
-
-    The drivers share their kernels, which are all that a shape tests. `full` crosses everything.
-    """
+def bench_sweep(selection: Selection, machine: Machine, scratch: Path) -> Sweep:
+    """A study for each solver on each mesh, on the CPUs and on the GPUs. Their decks are written into `scratch`."""
     drivers = selection.drivers_on(machine)
-    on_cpu = [driver for driver in drivers if driver != "cuda"]
+    groups = [[driver for driver in drivers if (driver == "cuda") == on_gpus] for on_gpus in (False, True)]
     studies = []
-    for group in [on_cpu] * bool(on_cpu) + [["cuda"]] * ("cuda" in drivers):
-        for dims, shape, solver in itertools.product(selection.dims, selection.shapes, selection.solvers):
-            crossed = selection.full or shape == selection.shapes[0]
-            scale = {"in-cache": 25, "tenfold": 0.3}.get(shape, 1)
-            studies.append(
-                {
-                    "name": f"{dims}D {shape} {solver}" + " on GPUs" * (group[0] == "cuda"),
-                    "deck": "problem2" if dims == "2" else "problem2-3d",
-                    "cells": selection.cells(shape, int(dims), group[0], machine),
-                    "workers": selection.workers_of(group[0], machine),
-                    "solvers": solver,
-                    **_work(solver, scale),
-                    "series": [_series(driver, crossed) for driver in (group if crossed else group[:1])],
-                }
-            )
+    for group, dims, shape in itertools.product(filter(None, groups), selection.dims, selection.shapes):
+        sides = selection.sides(shape, int(dims), group[0], machine)
+        cells, deck = "x".join(map(str, sides)), write_stretched_deck(sides, scratch)
+        studies += [
+            {
+                "name": f"{dims}D {shape} {solver}" + " on GPUs" * (group[0] == "cuda"),
+                "deck": str(deck),
+                "cells": cells,
+                "workers": selection.workers_of(group[0], machine),
+                "solvers": solver,
+                "series": _series(selection, group, shape, solver),
+                **_work(solver, shape),
+            }
+            for solver in selection.solvers
+        ]
     runs = {"repeats": selection.repeats, "max_repeats": selection.repeats}
     values = {"runs": runs, "defaults": {"kind": "size"}, "study": studies}
     return read_sweep(Table(values, "bench", SWEEP_KEYS), Path("bench"), json.dumps(vars(selection)))
 
 
-def _work(solver: str, scale: float) -> dict[str, int]:
+def _work(solver: str, shape: str) -> dict[str, int]:
     """More work comes as more steps, since a small mesh would run out of residual."""
+    scale = {"in-cache": 25, "tenfold": 0.3}.get(shape, 1)
     return {"steps": math.ceil(scale), "iterations": math.ceil(ITERATIONS[solver] * min(1, scale))}
 
 
-def _series(driver: str, with_variants: bool) -> dict[str, Any]:
-    return {"drivers": driver, "variants": [{}, *(VARIANTS[driver] if with_variants else [])]}
+def _series(selection: Selection, drivers: list[str], shape: str, solver: str) -> list[dict[str, Any]]:
+    """Shapes and preconditioners try the kernels, which the drivers share, so only `full` gives them to each driver."""
+    if shape != selection.shapes[0] and not selection.full:
+        return [{"drivers": drivers[0]}]
+    preconditioned = [] if solver in SELF_PRECONDITIONED else drivers if selection.full else drivers[:1]
+    return [
+        {"drivers": driver, "variants": [{}, *VARIANTS[driver], *[PRECONDITIONERS] * (driver in preconditioned)]}
+        for driver in drivers
+    ]

@@ -1,9 +1,9 @@
 """What a run does besides solving: start-up, set-up, output and restart, each against a plain way to do as much."""
 
 import io
+import itertools
 import math
 import os
-import random
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +11,7 @@ from statistics import median
 from typing import Literal
 
 from heatscale.bench.cases import Selection
+from heatscale.bench.decks import STATES, crowded_deck, stock_deck
 from heatscale.bench.table import percent, print_rows
 from heatscale.results import Layout, Record
 from heatscale.sweep.judge import read_record
@@ -19,9 +20,8 @@ from heatscale.sweep.layouts import Extent, Split, layouts
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.plan import DECK, RECORD
 from heatscale.sweep.process import Launch, Supervisor, supervise
-from heatscale.sweep.settings import build_folder, find
+from heatscale.sweep.settings import build_folder
 
-STATES = 500
 TIME_LIMIT = 600.0
 BLOCK = 1 << 22
 
@@ -35,11 +35,13 @@ class _Rejected(Exception):
 class _Chores:
     """Of one driver in 2D or 3D."""
 
-    def __init__(self, supervisor: Supervisor, launcher: Launcher, driver: str, layout: Layout, cells: str) -> None:
-        self.supervisor, self.launcher, self.layout, self.cells = supervisor, launcher, layout, cells
+    def __init__(
+        self, supervisor: Supervisor, launcher: Launcher, driver: str, layout: Layout, sides: list[int]
+    ) -> None:
+        self.supervisor, self.launcher, self.layout = supervisor, launcher, layout
         self.executable = str(build_folder() / f"heatscale-{driver}")
-        self.dims = cells.count("x") + 1
-        self.deck = find("problem2" if self.dims == 2 else "problem2-3d", "deck", ".in", Path("/")).read_bytes()
+        self.cells, self.dims = "x".join(map(str, sides)), len(sides)
+        self.deck = stock_deck(self.dims).read_bytes()
         self.fields = supervisor.scratch / "fields.h5"
 
     def start_up(self) -> Timing:
@@ -86,46 +88,26 @@ def measure(parts: list[str], selection: Selection, machine: Machine, work: Path
     """Print the table. 1 if a run was rejected."""
     rows, faults, launcher = [], [], Launcher(machine)
     with supervise(work) as supervisor:
-        for part in parts:
+        for part, dims, driver in itertools.product(parts, selection.dims, selection.drivers_on(machine)):
             timing, yardstick = CHORES[part]
-            for dims in selection.dims:
-                for driver in selection.drivers_on(machine):
-                    extent = Extent([selection.workers_of(driver, machine)], [], None)
-                    cells = selection.cells("prime", int(dims), driver, machine)
-                    for layout in layouts(driver, Split(), extent, machine):
-                        chores = _Chores(supervisor, launcher, driver, layout, cells)
-                        try:
-                            timings = [timing(chores) for _ in range(selection.repeats)]
-                        except _Rejected as fault:
-                            faults.append(f"rejected: {dims}D {part}: {driver}: {fault}")
-                            continue
-                        seconds, least = map(median, zip(*timings, strict=True))
-                        figures = [f"{seconds:.3f}", f"{least:.3f}", percent(least / seconds)]
-                        rows.append([f"{dims}D {part}", driver, yardstick, *figures])
-    print_rows(
-        "Besides solving", ["case", "driver", "ceiling", "seconds", "its seconds", "share"], rows, text_columns=3
-    )
+            places = layouts(driver, Split(), Extent([selection.workers_of(driver, machine)], [], None), machine)
+            if not places:  # Threads do not span nodes.
+                continue
+            chores = _Chores(
+                supervisor, launcher, driver, places[0], selection.sides("prime", int(dims), driver, machine)
+            )
+            try:
+                timings = [timing(chores) for _ in range(selection.repeats)]
+            except _Rejected as fault:
+                faults.append(f"rejected: {dims}D {part}: {driver}: {fault}")
+                continue
+            seconds, least = map(median, zip(*timings, strict=True))
+            rows.append(
+                [f"{dims}D {part}", driver, yardstick, f"{seconds:.3f}", f"{least:.3f}", percent(least / seconds)]
+            )
+    print_rows("Besides solving", ["case", "driver", "ceiling", "seconds", "its seconds", "share"], rows)
     print(*faults, sep="\n", end="\n" * bool(faults))
     return int(bool(faults))
-
-
-def crowded_deck(dims: int) -> bytes:
-    """Hundreds of boxes and balls, up to a fifth of the domain across."""
-    draw, axes = random.Random(1).uniform, "xyz"[:dims]
-    lines = ["*tea", "initial_timestep=0.004", "end_step=1", "state 1 density=100 energy=0.0001"]
-    lines += [f"{axis}_cells=10 {axis}min=0 {axis}max=10" for axis in axes]
-    for state in range(2, STATES + 1):
-        corner = {axis: draw(0, 8) for axis in axes}
-        bounds = [f"{axis}min={low:.3f}" for axis, low in corner.items()]
-        if state % 2:
-            shape = ["geometry=circle", f"radius={draw(0.1, 1):.3f}"]
-        else:
-            shape = ["geometry=" + ("rectangle" if dims == 2 else "cuboid")]
-            bounds += [f"{axis}max={low + draw(0.1, 2):.3f}" for axis, low in corner.items()]
-        lines.append(
-            " ".join([f"state {state} density={draw(0.1, 10):.3f} energy={draw(0.1, 25):.3f}", *shape, *bounds])
-        )
-    return "\n".join([*lines, "*endtea\n"]).encode()
 
 
 def _plain(mode: Literal["rb", "wb"], path: Path, size: int) -> float:

@@ -3,10 +3,12 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from heatscale.bench.table import percent, print_rows
 from heatscale.results import Point, Record, Results, Run
 
+HEADS = ["case", "cells", "series", "seconds", "ns/cell/iteration", "GB/s", "ceiling", "share", "unblocked"]
 WORST = 5
 
 
@@ -35,12 +37,14 @@ def ceiling(record: Record, probe: Record) -> Ceiling:
 
 def unblocked_seconds(record: Record, probe: Record) -> float | None:
     """The least time of a solver that is blocked for cache, were it to pass over memory once for each sweep."""
-    method = record["method"]
-    per_cell = {"jacobi": 40, "chebyshev": 56, "ppcg": 88 + 32 * ((method["inner_steps"] or 0) + 1)}
-    if method["solver"] not in per_cell:
-        return None
-    cell_iterations = math.prod(record["problem"]["cells"]) * record["iterations"]
-    return float(per_cell[method["solver"]] * cell_iterations / probe["bandwidth"])
+    traffic = record["traffic"]
+    unblocked = traffic.get("unblocked_bytes") or 0  # Older records lack it.
+    return unblocked / probe["bandwidth"] if unblocked > traffic["modelled_bytes"] else None
+
+
+class _Row(NamedTuple):
+    bandwidth_share: float | None  # if memory is its ceiling; by the unblocked bytes where the solver is blocked
+    cells: list[str]
 
 
 def print_table(stored: Results) -> None:
@@ -49,28 +53,25 @@ def print_table(stored: Results) -> None:
         if run.counts:
             runs[run.point].append(run)
     rows = [_row(_middle(runs[point]), stored.probe(point)) for point in stored.points if point in runs]
-    heads = ["case", "cells", "series", "seconds", "ns/cell/iteration", "GB/s", "ceiling", "share", "unblocked"]
-    print_rows(f"Solves on {stored.machine}", heads, [cells for _, cells in rows], text_columns=3)
-    bound = sorted((share, cells) for share, cells in rows if share and "memory" in cells)
-    if len(bound) > WORST:
-        print_rows(
-            "Furthest below the memory's bandwidth", heads, [cells for _, cells in bound[:WORST]], text_columns=3
-        )
+    print_rows(f"Solves on {stored.machine}", HEADS, [row.cells for row in rows])
+    memory_bound = sorted(row for row in rows if row.bandwidth_share)
+    if len(memory_bound) > WORST:
+        print_rows("Furthest below the memory's bandwidth", HEADS, [row.cells for row in memory_bound[:WORST]])
 
 
 def _middle(runs: list[Run]) -> Run:
     return sorted(runs, key=lambda run: run.time or 0)[len(runs) // 2]
 
 
-def _row(run: Run, probe: Record | None) -> tuple[float | None, list[str]]:
-    """The share by which the row is ranked, and its cells."""
+def _row(run: Run, probe: Record | None) -> _Row:
     point, record, seconds = run.point, run.record, run.time
     assert record and seconds
     limit = ceiling(record, probe) if probe else None
     share = limit.seconds / seconds if limit and limit.seconds else None
-    plain = unblocked_seconds(record, probe) if probe and limit and limit.name == "memory" else None
+    memory_bound = limit is not None and limit.name == "memory"
+    plain = unblocked_seconds(record, probe) if probe and memory_bound else None
     unblocked = plain / seconds if plain else None
-    return unblocked or share, [
+    cells = [
         point.study.name,
         point.size,
         point.series.label,
@@ -81,3 +82,4 @@ def _row(run: Run, probe: Record | None) -> tuple[float | None, list[str]]:
         percent(share),
         percent(unblocked),
     ]
+    return _Row((unblocked or share) if memory_bound else None, cells)

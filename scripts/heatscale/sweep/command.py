@@ -45,27 +45,35 @@ def sweep_command(request: Request) -> int:
     folder = request.output or _default_folder(plan)
 
     submitting = plan.machine.needs_job
-    again = [str(sweep.path), f"--machine={machine_file}", f"--output={folder.absolute()}"]
-    again += [f"--program={name}={path}" for name, path in paths.items()] + ["--no-report"] * (not request.report)
+    job_arguments = [str(sweep.path), f"--machine={machine_file}", f"--output={folder.absolute()}"]
+    job_arguments += [f"--program={name}={path}" for name, path in paths.items()] + ["--no-report"] * (
+        not request.report
+    )
     if request.dry_run:
         _print_commands(plan, tasks)
         for node_counts in jobs.groups(plan, tasks) if submitting else []:
-            print(f"\n# ---- job script\n{jobs.script(plan, node_counts, again, folder)}", end="")
+            print(f"\n# ---- job script\n{jobs.script(plan, node_counts, job_arguments, folder)}", end="")
         return 0
 
     if not submitting:
         check_can_launch(plan, tasks)
-    store.claim(folder, plan.manifest)
-    due = unfinished(results.load(folder), retry=True)
-    if not (tasks := [task for task in tasks if task.point.layout.nodes in due]):
-        print(f"{folder} already holds these runs. To measure afresh, name another folder with -o.", file=sys.stderr)
-    elif submitting:
-        jobs.submit(plan, tasks, again, folder)
+    tasks = claim_due_tasks(plan, tasks, folder)
+    if tasks and submitting:
+        jobs.submit(plan, tasks, job_arguments, folder)
         print(f"To follow it: heatscale status {shlex.quote(str(folder))}")
         return 0
-    else:
+    if tasks:
         run_tasks(plan, tasks, folder)
     return _conclude(folder, request.report)
+
+
+def claim_due_tasks(plan: Plan, tasks: list[Task], folder: Path) -> list[Task]:
+    """Make the folder this plan's, and return the tasks on the node counts at which it still lacks runs."""
+    store.claim(folder, plan.manifest)
+    node_counts = unfinished(results.load(folder), retry=True)
+    if not (due := [task for task in tasks if task.point.layout.nodes in node_counts]):
+        print(f"{folder} already holds these runs. To measure afresh, name another folder with -o.", file=sys.stderr)
+    return due
 
 
 def check_can_launch(plan: Plan, tasks: list[Task]) -> None:
