@@ -99,7 +99,7 @@ void *hs_commons_part(const hs_comm *comm, const hs_commons *commons, int worker
     if (!commons->pool)
         return commons->memory + offset;
     int node_rank = 0;
-    while (comm->job->neighbours[node_rank] != worker / comm->team_size)
+    while (comm->job->node_members[node_rank] != worker / comm->team_size)
         node_rank++;
     return comm->job->net->window_part(commons->pool->window, node_rank) + offset;
 }

@@ -39,8 +39,8 @@ void *hs_ranks_all_gather(hs_scope scope, const void *mine, size_t bytes) {
 }
 
 static void find_nodes(void) {
-    job.neighbours = hs_ranks_all_gather(HS_NODE, &job.rank, sizeof job.rank);
-    job.leader_of = hs_ranks_all_gather(HS_JOB, &job.neighbours[0], sizeof job.rank);
+    job.node_members = hs_ranks_all_gather(HS_NODE, &job.rank, sizeof job.rank);
+    job.leader_of = hs_ranks_all_gather(HS_JOB, &job.node_members[0], sizeof job.rank);
     job.nodes = 0;
     job.even_nodes = job.ranks % job.node_ranks == 0;
     for (int rank = 0; rank < job.ranks; rank++) {
@@ -67,9 +67,9 @@ void hs_job_end(void) {
         hs_binding_end();
     if (job.net)
         job.net->end();
-    free(job.neighbours);
+    free(job.node_members);
     free(job.leader_of);
-    job.neighbours = job.leader_of = NULL;
+    job.node_members = job.leader_of = NULL;
 }
 
 int hs_job_rank(void) {

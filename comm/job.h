@@ -55,7 +55,7 @@ typedef struct {
     hs_gpu_buffers gpu_buffers;
 } hs_model;
 
-// Refuses by name what a GPU run cannot do, and settles HS_BUFFERS_AUTO.
+// Refuses by name what a GPU or a simulated job cannot do, and settles HS_BUFFERS_AUTO.
 bool hs_model_settle(hs_model *model, bool on_device, hs_error *error);
 
 // The boxes to cut the mesh into: one per thread, or one per rank with HS_THREADING_LOOP.

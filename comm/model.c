@@ -37,9 +37,7 @@ bool hs_model_settle(hs_model *model, bool on_device, hs_error *error) {
                        hs_halo_names[model->halo]);
     if (on_device)
         return settle_buffers(model, error);
-    if (model->gpu_buffers == HS_BUFFERS_DEVICE)
-        return hs_fail(error, HS_EXIT_INPUT, "--gpu-buffers device needs heatscale-cuda");
-    model->gpu_buffers = HS_BUFFERS_HOST;
+    model->gpu_buffers = HS_BUFFERS_HOST; // job scripts pass --staging-buffer to every TeaLeaf
     return true;
 }
 

@@ -6,9 +6,9 @@
 typedef struct {
     const hs_net *net; // NULL without MPI
     int rank, ranks, node_rank, node_ranks, nodes;
-    int *leader_of;  // by rank: the first rank of its node
-    int *neighbours; // by node rank: the ranks of this node
-    bool even_nodes; // every node has the same number of consecutive ranks
+    int *leader_of;    // by rank: the first rank of its node
+    int *node_members; // by node rank: the ranks of this node
+    bool even_nodes;   // every node has the same number of consecutive ranks
     bool simulated;
     int threads;
     bool crowded;       // somewhere in the job, threads outnumber the CPUs that they may use

@@ -142,8 +142,6 @@ int hs_driver_main(const hs_driver *driver, int argc, char **argv) {
     fill_closed_streams();
     hs_error error;
     bool ok = hs_options_parse(&run.options, argc, argv, &error);
-    if (!driver->open_gpu) // job scripts pass --staging-buffer to every build of TeaLeaf
-        run.options.model.gpu_buffers = HS_BUFFERS_AUTO;
     run.report = (hs_report){.driver = driver->name,
                              .argc = argc,
                              .argv = argv,

@@ -43,7 +43,7 @@ $(BUILD)/obj/%.o: %.cu $(BUILD)/settings/cuda
 $(BUILD)/generated.c: FORCE
 	$(call update,mk/describe-build $(VERSION) $(COMMIT) "$$($(CC) --version | head -n 1)" \
 	    $(call quote,$(strip $(filter-out -W%,$(ALL_CFLAGS)); kernels: $(ALL_SIMD_FLAGS))) \
-	    $(if $(DEBUGGING),true,false) $(wildcard configs/answers*))
+	    $(if $(DEBUGGING),true,false) configs/answers.json)
 
 $(BUILD)/obj/generated.o: $(BUILD)/generated.c $(BUILD)/settings/c
 	$(call compile)

@@ -40,7 +40,7 @@ install-files: $(DRIVERS) ## install heatscale's own files alone; downloads noth
 	@chmod 755 $(call staged,$(BINDIR)/heatscale)
 	@echo "Installed. With $(BINDIR) on PATH, try: heatscale sweep quick"
 
-DATA = configs $(wildcard docs README.md LICENSE)
+DATA = configs docs README.md LICENSE
 
 # $(call files,FOLDER,PATHS) lists the files to install, and $(call copy,FOLDER,PATHS,TO) does so.
 files = (cd $(1) && find $(2) -type f -not -path '*/__pycache__/*')

@@ -19,7 +19,7 @@ missing:
 	@$(call links,$(CC) $(OPENMP_FLAGS),omp.h,omp_get_thread_num) || echo compiler
 	@$(call links,$(MPICC),mpi.h,MPI_Iallreduce) || echo mpi
 	@$(call links,$(HDF5_CC),hdf5.h,H5Fstart_swmr_write,$(HDF5_LIBS)) || echo hdf5
-	@$(call links,$(CC),hwloc.h,hwloc_get_area_memlocation,$(HWLOC_LIBS)) || echo hwloc
+	@$(call links,$(CC),hwloc.h,hwloc_bitmap_to_ulongs,$(HWLOC_LIBS)) || echo hwloc
 	@$(call links,$(CC),jansson.h,json_pack,$(JANSSON_LIBS)) || echo jansson
 ifneq ($(filter test,$(EXTRAS)),)
 	@$(call links,$(CC),stdarg.h stddef.h stdint.h setjmp.h cmocka.h,_assert_true,$(CMOCKA_LIBS)) || \

@@ -6,13 +6,12 @@ Each variant and solver meets one of the shorter cases per worker count, and the
 
 import itertools
 import os
-import shlex
 import shutil
 import subprocess
 
 import pytest
 
-from conftest import LAUNCH_ENVIRONMENT, ROOT, TIME_LIMIT
+from conftest import MPIEXEC, ROOT, TIME_LIMIT, placed
 from matrix import CASES_2D, PRECONDITIONERS, assert_answers, solve_all
 
 HALOS = ["p2p", "neighbor", "rma", "shm"]
@@ -20,7 +19,6 @@ THREADINGS = ["spmd", "loop"]
 SOLVERS = ["cg", "cg-classic", "pipecg", "chebyshev", "ppcg", "jacobi", "mgcg"]
 CASES = [*CASES_2D, "box3d"]
 SHORT_CASES = ["oblong", "point", "box3d", "strip", "uniform"]
-MPIRUN = shlex.split(os.environ.get("HEATSCALE_MPIEXEC", "mpirun"))
 TWO_HOSTS = [str(ROOT / "tests/two_hosts")]
 
 # For workers that share this machine's cores and cannot know it.
@@ -37,7 +35,7 @@ def flavour(build, name):
 def mpi(request, build):
     """A build and its launcher."""
     if request.param == "default":
-        return build, MPIRUN
+        return build, MPIEXEC
     return flavour(build, "mpich"), ["mpiexec.mpich"]
 
 
@@ -55,13 +53,12 @@ def _two_hosts():
         pytest.skip("may not make network namespaces here")
 
 
-def check_cells(build, driver, workers, *words, launcher=MPIRUN, env=None, nodes=1):
+def check_cells(build, driver, workers, *words, launcher=None, env=None, nodes=1):
     """Runs tests/c/comm_checks.c."""
-    ranks, threads = workers
-    command = [] if driver == "omp" else [*launcher, "-n", str(ranks)]
+    command, variables = placed(driver, workers, launcher, env)
     done = subprocess.run(
         [*command, build / "tests" / f"comm_checks-{driver}", *words],
-        env={**LAUNCH_ENVIRONMENT, **os.environ, "OMP_NUM_THREADS": str(threads), **(env or {})},
+        env=variables,
         capture_output=True,
         text=True,
         timeout=TIME_LIMIT,
