@@ -6,11 +6,12 @@ import re
 
 import pytest
 from sweeping import heatscale, stored
+from synthetic import MPI, SIZE, Sweep
 
 from conftest import BUILD
 from heatscale.bench.cases import CHOICES, bench_sweep, mesh, select
 from heatscale.bench.decks import write_stretched_deck
-from heatscale.bench.solves import Ceiling, ceiling, unblocked_seconds
+from heatscale.bench.solves import Ceiling, ceiling, print_table, unblocked_seconds
 from heatscale.sweep.machine import load_machine
 from heatscale.sweep.plan import make_plan
 
@@ -42,6 +43,17 @@ def test_the_unblocked_bound_is_only_for_blocked_solvers_whose_record_has_it():
         return unblocked_seconds({"traffic": {"modelled_bytes": 1000, **more}}, {"bandwidth": 500})
 
     assert [seconds(unblocked_bytes=4000), seconds(unblocked_bytes=1000), seconds()] == [8, None, None]
+
+
+def test_rates_leave_the_first_step_out(capsys):
+    sweep = Sweep(repeats=1)
+    sweep.probe(sweep.add(MPI, 1, SIZE, compute=9), 2e9)
+    for run in sweep.results().runs:
+        run.record.update(driver="mpi", iterations=300, counts={"halo_exchanges": 0, "reductions": 0})
+        run.record.update(steps=[{"time": 7}, {"time": 0.5}, {"time": 1.5}])
+        run.record.update(traffic={"modelled_bytes": 3e9, "unblocked_bytes": 9e9})
+    print_table(sweep.results())
+    assert capsys.readouterr().out.split()[-7:] == ["6.000", "1.0000", "10", "1.0", "memory", "50%", "150%"]
 
 
 def planned(tmp_path, monkeypatch, full=False, **lists):

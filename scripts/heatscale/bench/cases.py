@@ -117,9 +117,9 @@ def bench_sweep(selection: Selection, machine: Machine, scratch: Path) -> Sweep:
 
 
 def _work(solver: str, shape: str) -> dict[str, int]:
-    """More work comes as more steps, since a small mesh would run out of residual."""
+    """One step that bears the set-up, and then the work: as more steps, since a small mesh would run out of residual."""
     scale = {"in-cache": 25, "tenfold": 0.3}.get(shape, 1)
-    return {"steps": math.ceil(scale), "iterations": math.ceil(ITERATIONS[solver] * min(1, scale))}
+    return {"steps": 1 + math.ceil(scale), "iterations": math.ceil(ITERATIONS[solver] * min(1, scale))}
 
 
 def _series(selection: Selection, drivers: list[str], shape: str, solver: str) -> list[dict[str, Any]]:

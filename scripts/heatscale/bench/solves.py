@@ -3,12 +3,13 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 from heatscale.bench.table import percent, print_rows
-from heatscale.results import Point, Record, Results, Run
+from heatscale.results import Point, Record, Results
 
-HEADS = ["case", "cells", "series", "seconds", "ns/cell/iteration", "GB/s", "ceiling", "share", "unblocked"]
+HEADS = ["case", "cells", "series", "set-up s", "step s", "ns/cell/iteration", "GB/s", "ceiling", "share", "unblocked"]
 WORST = 5
 
 
@@ -42,30 +43,36 @@ def unblocked_seconds(record: Record, probe: Record) -> float | None:
     return unblocked / probe["bandwidth"] if unblocked > traffic["modelled_bytes"] else None
 
 
+def step_seconds(record: Record) -> tuple[float, float]:
+    """The mean time of the steps after the first, and the first's excess: the solver's set-up and first touch."""
+    first, *later = (step["time"] for step in record["steps"])
+    return fmean(later), max(0, first - fmean(later))
+
+
 class _Row(NamedTuple):
     bandwidth_share: float | None  # if memory is its ceiling; by the unblocked bytes where the solver is blocked
     cells: list[str]
 
 
 def print_table(stored: Results) -> None:
-    runs: dict[Point, list[Run]] = defaultdict(list)
+    records: dict[Point, list[Record]] = defaultdict(list)
     for run in stored.runs:
-        if run.counts:
-            runs[run.point].append(run)
-    rows = [_row(_middle(runs[point]), stored.probe(point)) for point in stored.points if point in runs]
+        if run.counts and run.record:
+            records[run.point].append(run.record)
+    rows = [_row(point, _middle(records[point]), stored.probe(point)) for point in stored.points if point in records]
     print_rows(f"Solves on {stored.machine}", HEADS, [row.cells for row in rows])
     memory_bound = sorted(row for row in rows if row.bandwidth_share)
     if len(memory_bound) > WORST:
         print_rows("Furthest below the memory's bandwidth", HEADS, [row.cells for row in memory_bound[:WORST]])
 
 
-def _middle(runs: list[Run]) -> Run:
-    return sorted(runs, key=lambda run: run.time or 0)[len(runs) // 2]
+def _middle(records: list[Record]) -> Record:
+    return sorted(records, key=step_seconds)[len(records) // 2]
 
 
-def _row(run: Run, probe: Record | None) -> _Row:
-    point, record, seconds = run.point, run.record, run.time
-    assert record and seconds
+def _row(point: Point, record: Record, probe: Record | None) -> _Row:
+    step, set_up = step_seconds(record)
+    seconds = step * len(record["steps"])  # The record counts the work of all steps, which is the same in each.
     limit = ceiling(record, probe) if probe else None
     share = limit.seconds / seconds if limit and limit.seconds else None
     memory_bound = limit is not None and limit.name == "memory"
@@ -75,7 +82,8 @@ def _row(run: Run, probe: Record | None) -> _Row:
         point.study.name,
         point.size,
         point.series.label,
-        f"{seconds:.3f}",
+        f"{set_up:.3f}",
+        f"{step:.4f}",
         f"{seconds * 1e9 / math.prod(point.cells) / max(1, record['iterations']):.3g}",
         f"{record['traffic']['modelled_bytes'] / seconds / 1e9:.1f}",
         limit.name if limit and share else "-",
