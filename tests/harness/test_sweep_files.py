@@ -60,6 +60,8 @@ def test_forms_of_the_same_file(tmp_path, typed):
         ("max_iters = 1000", "eps = 1,5e-10", "line 7.*decimal point"),
         ("max_iters = 1000", "eps = 1d-15", "1e-15"),
         ("max_iters = 1000", "eps = nan", "above 0"),
+        ("max_iters = 1000", 'eps = "1e-8"', "without quotes"),
+        ("[2]", '"dubling"', "did you mean 'doubling'?"),
         ('"strong"', "strong", "line 4.*quotes"),
         ('"strong"', "“strong”", "straight quotes"),
         ('"90s"', "90", "have a unit"),
@@ -87,6 +89,11 @@ def test_forms_of_the_same_file(tmp_path, typed):
 def test_mistakes_are_named(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, CLEAN.replace(old, new))
+
+
+def test_a_rule_may_stand_in_a_list(tmp_path):
+    (study,) = read(tmp_path, CLEAN.replace("[2]", '["All"]') + 'splits = ["every"]').studies
+    assert (study.extent.workers, study.series[0].splits) == ("all", None)
 
 
 def test_another_encoding_is_named(tmp_path):

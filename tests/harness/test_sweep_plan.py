@@ -77,8 +77,9 @@ def test_variants_go_to_the_drivers_that_have_them(tmp_path):
     assert points[-1].arguments == "--threading loop --huge-pages off"
 
 
-def test_weak_scaling_in_three_dimensions(tmp_path):
-    study = 'kind = "weak"\ndeck = "problem1-3d"\ncells = "10x20x30"\ndrivers = "mpi"\nworkers = [1, 12]'
+@pytest.mark.parametrize("deck", ["problem1-3d", "problem1"])
+def test_weak_scaling_in_three_dimensions(tmp_path, deck):
+    study = f'kind = "weak"\ndeck = "{deck}"\ncells = "10x20x30"\ndrivers = "mpi"\nworkers = [1, 12]'
     one, twelve = points_of(tmp_path, study)
     assert (one.cells, twelve.cells, twelve.copies) == ((10, 20, 30), (20, 40, 90), 12)
     assert one.problem == twelve.problem

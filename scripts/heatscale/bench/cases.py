@@ -67,7 +67,11 @@ def select(lists: dict[str, str | None], workers: int | None, repeats: int, full
     chosen = {}
     for name, known in CHOICES.items():
         try:
-            chosen[name] = list(dict.fromkeys(map(choice(*known), given.split(",")))) if (given := lists[name]) else []
+            chosen[name] = (
+                list(dict.fromkeys(map(choice(*known), given.replace(",", " ").split())))
+                if (given := lists[name])
+                else []
+            )
         except ValueError as error:
             raise InputError(f"--{name} {error}") from error
     if not chosen["parts"] and (chosen["solvers"] or chosen["shapes"]):

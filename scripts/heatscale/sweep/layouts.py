@@ -13,10 +13,15 @@ from heatscale.sweep.settings import choice, count, several, text
 Counts = list[int] | str  # or a rule that fits itself to the machine
 
 
+def _rule(value: Any) -> str | None:
+    """The word, if the value is a single one, in a list or not."""
+    (first, *more) = value if isinstance(value, list) and value else [value]
+    return first.strip().lower() if isinstance(first, str) and first.strip().isalpha() and not more else None
+
+
 def read_counts(value: Any) -> Counts:
-    if isinstance(value, str) and not value.strip().isdecimal():
-        return choice("doubling", "every", "all")(value)
-    return several(count)(value)
+    rule = _rule(value)
+    return choice("doubling", "every", "all")(rule) if rule else several(count)(value)
 
 
 def expand(counts: Counts, most: int) -> list[int]:
@@ -59,7 +64,7 @@ class Split:
 
 def read_splits(value: Any) -> list[Split] | None:
     """None stands for every split."""
-    return None if str(value).strip().lower() == "every" else several(_read_split)(value)
+    return None if _rule(value) == "every" else several(_read_split)(value)
 
 
 def _read_split(value: Any) -> Split:
@@ -67,7 +72,7 @@ def _read_split(value: Any) -> Split:
     if given == "even":
         return Split()
     if not (sides := re.fullmatch(r"(\d+|\*)\s*[x×]\s*(\d+|\*)", given)):
-        raise ValueError(f'must be "every", "even" or ranks x threads, as in "2x8", "2x*" or "*x8", not {value!r}')
+        raise ValueError(f'must be "even", ranks x threads ("2x8", "2x*", "*x8"), or "every" alone, not {value!r}')
     return Split(*(None if side == "*" else count(side) for side in sides.groups()))
 
 

@@ -93,12 +93,7 @@ class _Checker:
         name = candidate.source.program
         program = self.sweep.programs[name] if name else None
         planner = _driver(candidate.source.build, "mpi" if program else series.driver)
-        variant = [word for option, value in series.options for word in (f"--{option}", value)]
-        options = [*(["--cells", candidate.cells] if candidate.cells else []), *study.work]
-        options += [*(["--solver", series.solver] if series.solver else []), *variant]
-        if study.kind == "weak" and layout.workers > 1:
-            dims = self.ask(planner, study.deck, 1, *study.work)["problem"]["dims"]
-            options += ["--mirror", "x".join(map(str, mirror(layout.workers, dims)))]
+        options = self._options(candidate, planner)
         plan = self.ask(planner, study.deck, layout.workers, *options)
         self._check_memory(plan["memory"], series.driver, layout)
 
@@ -125,6 +120,16 @@ class _Checker:
             arguments=" ".join(options),
         )
         return Task(point, executable, self.launcher.wrap(launch, layout), probe, program)
+
+    def _options(self, candidate: Candidate, planner: Path) -> list[str]:
+        study, series, workers = candidate.study, candidate.series, candidate.layout.workers
+        problem = [*(["--cells", candidate.cells] if candidate.cells else []), *study.work]
+        options = [*problem, *(["--solver", series.solver] if series.solver else [])]
+        options += [word for option, value in series.options for word in (f"--{option}", value)]
+        if study.kind == "weak" and workers > 1:
+            dims = self.ask(planner, study.deck, 1, *problem)["problem"]["dims"]
+            options += ["--mirror", "x".join(map(str, mirror(workers, dims)))]
+        return options
 
     def _executable(self, name: str, program: Program) -> Path:
         if not program.path:

@@ -193,6 +193,8 @@ def count(value: Any) -> int:
 
 
 def positive(value: Any) -> float:
+    if isinstance(value, str):
+        raise ValueError(f"must be a number without quotes, not {value!r}")
     if type(value) not in (int, float) or not 0 < value < math.inf:
         raise ValueError(f"must be a number above 0, not {value!r}")
     return float(value)
