@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heatscale.errors import InputError
+from heatscale.plural import counted
 from heatscale.report import tables, words
 from heatscale.report.laws import performance_portability
 from heatscale.report.measures import Measure, grouped, lookup, measure_all
@@ -134,7 +135,7 @@ def _find_regressions(terminal: Terminal, before: Results, after: Results, thres
         regressions = max(regressions, 1)
     if not regressions and all(change.outcome is Outcome.TOO_FEW for change in changes):
         raise InputError(f"too few repeats to judge any point; {MIN_REPEATS} in each folder are enough")
-    count = words.counted(regressions, "regression") if regressions else "No significant regression"
+    count = counted(regressions, "regression") if regressions else "No significant regression"
     terminal.line(f"{count} at a threshold of {100 * threshold:g}%.", "bold red" if regressions else "bold")
     return 1 if regressions else 0
 
@@ -144,9 +145,7 @@ def _slower_throughout(terminal: Terminal, changes: list[Change], threshold: flo
     overall = median_estimate([change.ratio.value for change in changes])
     slower = overall.interval is not None and overall.interval[0] > 1 and overall.value > 1 + threshold
     verdict = ": REGRESSION across the board" if slower else ""
-    terminal.line(
-        f"The median of new / old over {words.counted(len(changes), 'point')} is {words.ratio(overall)}{verdict}."
-    )
+    terminal.line(f"The median of new / old over {counted(len(changes), 'point')} is {words.ratio(overall)}{verdict}.")
     return slower
 
 
@@ -162,11 +161,11 @@ def _change_row(change: Change, threshold: float) -> dict[str, str]:
 def _notes(changes: list[Change], unmatched: int, threshold: float) -> list[str]:
     notes = []
     if unmatched:
-        notes.append(f"Left out: {words.counted(unmatched, 'point')} with no like in the other folder.")
+        notes.append(f"Left out: {counted(unmatched, 'point')} with no like in the other folder.")
     undecided = (Outcome.UNCONFIRMED, Outcome.TOO_FEW)
     if suspects := sum(change.outcome in undecided and change.ratio.value > 1 + threshold for change in changes):
         notes.append(
-            f"Undecided: {words.counted(suspects, 'point')} looked slower. More repeats would tell: a lone regression"
+            f"Undecided: {counted(suspects, 'point')} looked slower. More repeats would tell: a lone regression"
             f" among {len(changes)} points cannot show with fewer than {repeats_needed(len(changes))} in each folder."
         )
     return notes

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from heatscale.plural import counted
 from heatscale.report import looks, tables, words
 from heatscale.report.chart import FORMATS
 from heatscale.report.figures import Drawn
@@ -44,6 +45,7 @@ def write_page(path: Path, results: Results, sections: list[Section], cautions: 
         cautions=cautions,
         formats=FORMATS,
         words=words,
+        counted=counted,
         tables=tables,
         colour=looks.colour,
         embedded=_embedded,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from heatscale.plural import counted
 from heatscale.report import words
 from heatscale.report.measures import Measure, Scaling, grouped, lookup
 from heatscale.report.verdict import Outcome, Verdict
@@ -182,9 +183,9 @@ def cautions(results: Results, studies: list[Scaling]) -> list[str]:
         ),
         "A debug build ran: its times say little.": any(s.recorded("build.debug") for s in studies),
         "No run has given a good time, so there is nothing to plot.": not measures,
-        f"The sweep is unfinished: {unrun} of {words.counted(total, 'point')} did not run.": unrun,
-        f"Left out: {words.counted(bad, 'rejected run')}. The table of rejected runs gives the reasons.": bad,
-        f"{few} of {words.counted(len(measures), 'point')} had fewer than {MIN_REPEATS} good runs,"
+        f"The sweep is unfinished: {unrun} of {counted(total, 'point')} did not run.": unrun,
+        f"Left out: {counted(bad, 'rejected run')}. The table of rejected runs gives the reasons.": bad,
+        f"{few} of {counted(len(measures), 'point')} had fewer than {MIN_REPEATS} good runs,"
         " too few for a 95% interval of the median.": few,
         f"The base that the sweep names has no good run in {', '.join(lost_bases)}; another stands in.": lost_bases,
     }

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from math import floor, log10
 from pathlib import PurePath
 
+from heatscale.plural import counted
 from heatscale.report.measures import Measure, Scaling
 from heatscale.results import Point
 from heatscale.statistics import Estimate
@@ -67,10 +68,6 @@ def time_interval(estimate: Estimate) -> str:
 
 def ratio(estimate: Estimate) -> str:
     return factor(estimate.value) + (f" ({interval(estimate)})" if estimate.interval else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def name(measure: Measure) -> str:

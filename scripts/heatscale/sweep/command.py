@@ -11,6 +11,7 @@ from pathlib import Path
 
 from heatscale import results, store
 from heatscale.errors import InputError, suggestion
+from heatscale.plural import counted
 from heatscale.sweep import host, jobs
 from heatscale.sweep.machine import load_machine
 from heatscale.sweep.plan import DECK, Plan, Task, make_plan, probes
@@ -118,10 +119,8 @@ def _default_folder(plan: Plan) -> Path:
 
 
 def _print_commands(plan: Plan, tasks: list[Task]) -> None:
-    repeats = plan.sweep.repeats
-    print(
-        f"# {plan.sweep.name} on {plan.machine.name}: {len(tasks)} points, {repeats.least} to {repeats.most} runs each"
-    )
+    points, repeats = counted(len(tasks), "point"), plan.sweep.repeats
+    print(f"# {plan.sweep.name} on {plan.machine.name}: {points}, {repeats.least} to {repeats.most} runs each")
     print(f"# Each command runs in an empty folder, with the study's deck as {DECK} and the files shown.")
     launches = [(describe_probe(task.point), probe) for task, probe in probes(tasks)]
     for title, launch in launches + [(describe(task.point), task.launch) for task in tasks]:

@@ -11,6 +11,7 @@ from pathlib import Path
 import heatscale
 from heatscale import store
 from heatscale.errors import InputError
+from heatscale.plural import counted
 from heatscale.sweep import host
 from heatscale.sweep.plan import Plan, Task
 from heatscale.sweep.progress import clock
@@ -121,4 +122,4 @@ def submit(plan: Plan, unfinished: list[Task], arguments: list[str], folder: Pat
             number = host.answer([*command, path.name], cwd=work).split()[-1].partition(";")[0]
             jobs.append(Job(scheduler, number, node_counts))
             store.replace_file(work / LEDGER, json.dumps([vars(job) for job in jobs]))
-            print(f"Submitted job {number} on {max(node_counts)} node{'s' * (max(node_counts) > 1)}.")
+            print(f"Submitted job {number} on {counted(max(node_counts), 'node')}.")

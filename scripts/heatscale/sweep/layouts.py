@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from heatscale.errors import InputError
+from heatscale.plural import counted
 from heatscale.results import Layout
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.settings import choice, count, several, text
@@ -58,8 +59,8 @@ class Split:
         if self.ranks and self.threads:
             return f"{self.ranks} × {self.threads}"
         if self.ranks:
-            return f"{self.ranks} rank{'s' * (self.ranks > 1)}/node"
-        return f"{self.threads} thread{'s' * (self.threads > 1)}/rank" if self.threads else ""
+            return f"{counted(self.ranks, 'rank')}/node"
+        return f"{counted(self.threads, 'thread')}/rank" if self.threads else ""
 
 
 def read_splits(value: Any) -> list[Split] | None:
@@ -106,7 +107,7 @@ def _spreads(driver: str, extent: Extent, machine: Machine) -> list[tuple[int, i
         if nodes > machine.nodes:
             raise InputError(
                 f"{workers} workers need a {unit} each, and {machine.name} has room for {full * machine.nodes} "
-                f"({full} on each of {machine.nodes} node{'s' * (machine.nodes > 1)})"
+                f"({full} on each of {counted(machine.nodes, 'node')})"
             )
         if workers % nodes:
             raise InputError(f"{workers} workers cannot be spread evenly over {nodes} nodes; set workers_per_node")

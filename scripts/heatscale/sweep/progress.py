@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 
+from heatscale.plural import counted
 from heatscale.results import Point
 from heatscale.sweep.schedule import Schedule
 
@@ -15,7 +16,7 @@ def clock(seconds: float) -> str:
 
 
 def describe(point: Point) -> str:
-    return f"{point.study.name}: {point.series.label}, {point.workers} worker{'s' * (point.workers > 1)}, {point.size}"
+    return f"{point.study.name}: {point.series.label}, {counted(point.workers, 'worker')}, {point.size}"
 
 
 def describe_probe(point: Point) -> str:

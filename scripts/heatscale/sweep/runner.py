@@ -8,6 +8,7 @@ from pathlib import Path
 
 from heatscale import results, store
 from heatscale.errors import InputError
+from heatscale.plural import counted
 from heatscale.results import Probe, Record, Run
 from heatscale.sweep import host
 from heatscale.sweep.inputs import digest
@@ -27,7 +28,7 @@ def run_tasks(plan: Plan, tasks: list[Task], folder: Path) -> None:
     with store.lock_runs(folder, node_counts) as locks, supervise(folder / store.WORK, locks) as supervisor:
         runner = _Runner(plan, tasks, folder, supervisor)
         where = plan.machine.name + " (simulated)" * plan.machine.simulated
-        runner.progress.say(f"{plan.sweep.name}: {len(tasks)} points on {where}, into {folder}")
+        runner.progress.say(f"{plan.sweep.name}: {counted(len(tasks), 'point')} on {where}, into {folder}")
         try:
             runner.probe()
             runner.repeat()

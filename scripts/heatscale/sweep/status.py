@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from heatscale import results, store
+from heatscale.plural import counted
 from heatscale.results import Results
 from heatscale.sweep import jobs
 from heatscale.sweep.progress import clock, describe
@@ -30,9 +31,8 @@ def status(folder: Path) -> int:
         points = [point for point in stored.points if point.study == study]
         done, owed = (sum(map(figure, points)) for figure in (schedule.good_runs, schedule.runs_owed))
         lost = sum(map(schedule.given_up, points))
-        print(
-            f"  {study.name}: {len(points)} points, {done} good runs, {owed} to go" + f", {lost} given up" * (lost > 0)
-        )
+        tally = f"{counted(len(points), 'point')}, {counted(done, 'good run')}, {owed} to go"
+        print(f"  {study.name}: {tally}" + f", {lost} given up" * (lost > 0))
     print_rejections(stored)
 
     active = store.is_being_written(folder)
