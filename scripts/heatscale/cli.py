@@ -1,4 +1,4 @@
-"""The command line. The commands that draw import their modules late, so that a sweep needs nothing but Python."""
+"""The command line. The commands that draw import their modules late, so that a sweep runs on Python alone."""
 
 import argparse
 import io

@@ -121,7 +121,7 @@ def bench_sweep(selection: Selection, machine: Machine, scratch: Path) -> Sweep:
 
 
 def _work(solver: str, shape: str) -> dict[str, int]:
-    """One step that bears the set-up, and then the work: as more steps, since a small mesh would run out of residual."""
+    """The first step bears the set-up. More work comes as more steps, since a small mesh would run out of residual."""
     scale = {"in-cache": 25, "tenfold": 0.3}.get(shape, 1)
     return {"steps": 1 + math.ceil(scale), "iterations": math.ceil(ITERATIONS[solver] * min(1, scale))}
 
