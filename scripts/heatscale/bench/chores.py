@@ -56,9 +56,11 @@ class _Chores:
         return many, few
 
     def output(self) -> Timing:
+        """The fields stay until the plain write is done, or it would reuse their pages and be too quick."""
         record, _ = self._run("--output", str(self.fields))
+        plain = _plain("wb", self.fields.with_name("plain"), int(record["output"]["bytes"]))
         self.fields.unlink()
-        return record["output"]["time"], _plain("wb", self.fields, int(record["output"]["bytes"]))
+        return record["output"]["time"], plain
 
     def restart(self) -> Timing:
         """Loading the one field that a restart needs, against a plain read of as many bytes."""
