@@ -92,6 +92,14 @@ def test_points_that_are_not_alike_get_a_caution(cpu, series, workers, phrase):
     assert phrase in " ".join(tables.cautions(sweep.results(), [only_study(sweep)]))
 
 
+def test_a_rank_far_from_its_gpu_gets_a_caution():
+    sweep = Sweep()
+    sweep.add(CUDA, 1, compute=1)
+    assert tables.cautions(sweep.results(), [only_study(sweep)]) == []
+    sweep.entries[-1].record["placement"]["far_from_gpu"] = True
+    assert "no core near its GPU" in tables.cautions(sweep.results(), [only_study(sweep)])[0]
+
+
 def test_weak_scaling_counts_the_copies():
     sweep = Sweep(noise=0)
     sweep.add(MPI, 1, WEAK, compute=4)

@@ -175,6 +175,9 @@ def cautions(results: Results, studies: list[Scaling]) -> list[str]:
         "At some points ranks share a GPU, so more workers do not mean more hardware.": any(
             _shares_a_gpu(run) for run in results.runs if not run.rejected
         ),
+        "At some points a rank had no core near its GPU, which slows its launches and staged halos.": any(
+            lookup(run.record, "placement.far_from_gpu") for run in results.runs if run.counts
+        ),
         f"The points of {', '.join(mixed)} ran on more than one model of CPU or GPU, so they do not compare.": mixed,
         "An outside program reports its own time, and its binding cannot be checked.": outside,
         f"The answers of {', '.join(unchecked)} were not checked.": unchecked,
