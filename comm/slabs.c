@@ -23,8 +23,8 @@ typedef enum {
     CG_SWEEP,
     PRECONDITION,
     RELAX_RUNS,
-    WIDEN,
-    DESCEND_NARROW,
+    ENERGY,
+    PCG_STEP,
     FILL,
     ASSEMBLE,
     COARSEN,
@@ -33,11 +33,12 @@ typedef enum {
 
 typedef struct {
     operation operation;
-    int sums; // how many it adds
+    int sums;        // how many it adds
+    bool two_phases; // both of a CG_SWEEP or a PCG_STEP
     const hs_operator *A;
     double a, b;
     const void *in[3];
-    void *out[3];
+    void *out[2];
     const void *more; // the one argument of another type
     const hs_region *at;
     int axis; // of the cuts
@@ -72,10 +73,8 @@ static void perform(const call *c, const hs_region *at) {
         serial->precondition(at, c->A, *(const hs_preconditioner *)c->more, in[0], out[0]);
         break;
     case RELAX_RUNS: serial->relax_runs(at, c->A, c->a, c->b, in[0], in[1], out[0]); break;
-    case WIDEN: serial->widen(at, c->a, in[0], c->b, out[0]); break;
-    case DESCEND_NARROW:
-        serial->descend_narrow(at, c->A, c->a, in[0], out[0], out[1], c->b, out[2]);
-        break;
+    case ENERGY: serial->energy(at, c->A, in[0], in[1]); break;
+    case PCG_STEP: serial->pcg_step(at, c->A, c->more); break;
     case FILL: serial->fill(at, (float)c->a, out[0]); break;
     case ASSEMBLE: serial->assemble(at, c->A, c->more); break;
     case COARSEN: serial->coarsen(at, in[0], in[1], in[2], c->more); break;
@@ -102,17 +101,23 @@ static int64_t cut(const call *c, int thread) {
     return hs_min(first + hs_round_up(even - first, HS_RUN), hi);
 }
 
-static void sweep_slices(const call *c, hs_region at, int64_t lo, int64_t hi, bool update,
-                         bool dots) {
-    hs_cg_sweep sweep = *(const hs_cg_sweep *)c->more;
-    sweep.update = update;
-    sweep.dots = dots;
+static void sweep_slices(const call *c, hs_region at, int64_t lo, int64_t hi, bool first,
+                         bool second) {
     at.box = hs_box_slice(at.box, c->axis, lo, hi);
-    if (!hs_box_empty(at.box))
+    if (c->operation == CG_SWEEP) {
+        hs_cg_sweep sweep = *(const hs_cg_sweep *)c->more;
+        sweep.update = first;
+        sweep.dots = second;
         serial->cg_sweep(&at, c->A, &sweep);
+    } else {
+        hs_pcg_step step = *(const hs_pcg_step *)c->more;
+        step.turn = first;
+        step.descend = second;
+        serial->pcg_step(&at, c->A, &step);
+    }
 }
 
-// The dots read the new direction one slice into the next slab, so the edges are updated first.
+// The second phase reads the new direction one slice into the next slab, so the edges go first.
 static void sweep_slab(const call *c, hs_region at, int thread) {
     const int64_t first = at.box.lo[c->axis], last = hs_max(at.box.hi[c->axis] - 1, first + 1);
     sweep_slices(c, at, first, first + 1, true, false);
@@ -129,8 +134,7 @@ static void perform_slab(void *context, int thread) {
                     .box = hs_box_slice(c->at->box, c->axis, cut(c, thread), cut(c, thread + 1))};
     if (c->sums)
         at.sums = memset(hs_loop_sums(thread), 0, HS_MAX_SUMS * sizeof(double));
-    const hs_cg_sweep *sweep = c->operation == CG_SWEEP ? c->more : NULL;
-    if (sweep && sweep->update && sweep->dots)
+    if (c->two_phases)
         sweep_slab(c, at, thread);
     else if (!hs_box_empty(at.box))
         perform(c, &at);
@@ -191,7 +195,8 @@ static void residual(const hs_region *at, const hs_operator *A, const double *b,
 }
 
 static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_sweep *sweep) {
-    spread(at, (call){CG_SWEEP, .sums = sweep->dots ? HS_CG_SUMS : 0, .A = A, .more = sweep});
+    spread(at, (call){CG_SWEEP, .sums = sweep->dots ? HS_CG_SUMS : 0,
+                      .two_phases = sweep->update && sweep->dots, .A = A, .more = sweep});
 }
 
 static void precondition(const hs_region *at, const hs_operator *A, hs_preconditioner M,
@@ -205,14 +210,13 @@ static void relax_runs(const hs_region *at, const hs_operator *A, double momentu
            (call){RELAX_RUNS, .A = A, .a = momentum, .b = weight, .in = {b, x}, .out = {x_old}});
 }
 
-static void widen(const hs_region *at, double a, const float *z, double b, double *p) {
-    spread(at, (call){WIDEN, .a = a, .b = b, .in = {z}, .out = {p}});
+static void energy(const hs_region *at, const hs_operator *A, const float *z, const double *p) {
+    spread(at, (call){ENERGY, .sums = p ? 3 : 1, .A = A, .in = {z, p}});
 }
 
-static void descend_narrow(const hs_region *at, const hs_operator *A, double alpha, const double *p,
-                           double *u, double *r, double scale, float *narrow) {
-    spread(at, (call){DESCEND_NARROW, .sums = 1, .A = A, .a = alpha, .b = scale, .in = {p},
-                      .out = {u, r, narrow}});
+static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_step *step) {
+    spread(at, (call){PCG_STEP, .sums = 1, .two_phases = step->turn && step->descend, .A = A,
+                      .more = step});
 }
 
 static void fill(const hs_region *at, float value, float *x) {
@@ -254,8 +258,8 @@ const hs_kernels *hs_loop_kernels(const hs_kernels *serial_kernels, int thread_c
     table.cg_sweep = cg_sweep;
     table.precondition = precondition;
     table.relax_runs = relax_runs;
-    table.widen = widen;
-    table.descend_narrow = descend_narrow;
+    table.energy = energy;
+    table.pcg_step = pcg_step;
     table.fill = fill;
     table.assemble = assemble;
     table.coarsen = coarsen;

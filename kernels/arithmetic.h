@@ -10,7 +10,7 @@
 // What flows out of a cell through its two faces along one axis. Differences come first, which
 // keeps A x accurate however large the faces are next to the identity.
 #define HS_OUTFLOW(face_lo, face_hi, x_lo, x, x_hi)                                                \
-    ((face_lo) * ((x) - (x_lo)) - (face_hi) * ((x_hi) - (x)))
+    ((face_lo) * ((x) - (x_lo)) + (face_hi) * ((x) - (x_hi)))
 
 // One step of a three-term recurrence, where z is the preconditioned residual of x.
 #define HS_RELAXED(x, x_old, z, momentum, weight)                                                  \

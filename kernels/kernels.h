@@ -4,7 +4,8 @@
 // Operations run in the order of the calls but may return before they finish. Fields, sums and the
 // CG state lie in memory from `allocate`, which the host must not touch itself.
 //
-// Ghost cells beyond a wall hold zero in every vector, and HS_WALL in c.
+// Ghost cells beyond a wall hold zero in every vector, and HS_WALL in c. Every other element of a
+// field is finite, whether it is up to date or not.
 #pragma once
 
 #include "base/error.h"
@@ -56,8 +57,25 @@ typedef struct {
     const double *p_old, *p;
     double *p_new; // is p_old where the table says `cg_in_place`
     double *u;     // NULL leaves u alone
-    double *kept; // if given, `dots` leaves M⁻¹A p_new here, and `update` takes M⁻¹Ap from here
+    // For a tile in cache, where arithmetic costs more than bytes. If `kept` is given, `dots`
+    // leaves M⁻¹A p_new there for the next `update`, and `stencil` holds A's faces, in double
+    // precision.
+    double *kept;
+    const hs_stencil *stencil;
 } hs_cg_sweep;
+
+// The vector work of CG around a single-precision preconditioner, in two phases:
+//   turn:    p = a z + b p_old, in place;  u += alpha_old p_old + alpha p
+//   descend: r -= alpha A p;  narrow = scale r. Sums r·r.
+// `descend` reads one layer of p around the box, which is up to date beforehand. The box of a lone
+// `turn` may lie in the halo.
+typedef struct {
+    bool turn, descend;
+    double a, b, alpha_old, alpha, scale;
+    const float *z;
+    double *p, *u, *r; // a NULL u is left alone
+    float *narrow;
+} hs_pcg_step;
 
 // The vector updates of pipelined CG, where z = M⁻¹r and t = M⁻¹s may be r and s themselves:
 //   u += alpha p;  p = (z - alpha t) + beta p;  r -= alpha s;  s = (az - alpha at) + beta s
@@ -75,8 +93,9 @@ typedef struct {
 // one before to `to_old`, if given; neither is an input. Adds b·x to sums[0]. If coarse_b is given,
 // each coarse cell of hs_box_coarsen(box) receives the sum of b - A x over its fine cells.
 // Inputs are valid hs_relax_reach layers around the box, corners included, the stencil one more,
-// and coarse_x above all of those cells that lie in the mesh. Transfers come in single precision
-// only, one at a time, and without `to_old`.
+// and coarse_x above all of those cells that lie in the mesh. Transfers come in single precision,
+// with M = D and without from_old or to_old: coarse_b without `from`, or coarse_x with it. The
+// coarse tile has at least `steps` ghost layers.
 typedef struct {
     int steps;     // 1 to the table's `max_steps`; at most HS_MAX_SMOOTHING with a transfer
     bool diagonal; // M = D, not I
@@ -158,13 +177,10 @@ typedef struct {
     // x_old = x + momentum (x - x_old) + weight M⁻¹(b - A x), for jac_block.
     void (*relax_runs)(const hs_region *at, const hs_operator *A, double momentum, double weight,
                        const double *b, const double *x, double *x_old);
-
-    // CG around a single-precision preconditioner.
-    // p = a z + b p. With b = 0, p is not read.
-    void (*widen)(const hs_region *at, double a, const float *z, double b, double *p);
-    // u += alpha p;  r -= alpha A p;  narrow = scale r. Sums r·r.
-    void (*descend_narrow)(const hs_region *at, const hs_operator *A, double alpha, const double *p,
-                           double *u, double *r, double scale, float *narrow);
+    // Sums z·Az, and unless p is NULL z·Ap and p·Ap, where a cell's term of x·Ay is
+    // x_P y_P + Σ face (x_P - x_Q) (y_P - y_Q) over its lower faces.
+    void (*energy)(const hs_region *at, const hs_operator *A, const float *z, const double *p);
+    void (*pcg_step)(const hs_region *at, const hs_operator *A, const hs_pcg_step *step);
 
     // Stored stencils.
     void (*fill)(const hs_region *at, float value, float *x);

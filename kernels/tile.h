@@ -4,7 +4,8 @@
 
 #include "base/box.h"
 
-enum { HS_ROW_ALIGN = 16 }; // the first owned cell of each row lies at a multiple of this
+// The first owned cell of each row lies at a multiple of this, or of half of it if rows are short.
+enum { HS_ROW_ALIGN = 16 };
 
 typedef struct {
     int dims;          // 2 or 3

@@ -1,12 +1,13 @@
 // CG in one sweep, one halo exchange and one reduction an iteration.
 //
 // Only the last two directions are stored: z = p - beta_old p_old, and A p is computed twice, which
-// is cheaper than a trip to memory; it is kept only if the tile fits in cache. Beta is predicted
-// from the sums of the previous sweep, and r·z is then summed afresh, so the prediction's error
-// does not build up. u takes two directions at once in every second sweep. The scalars stay beside
-// the fields (kernels/cg_state.h).
+// is cheaper than a trip to memory; A p and the faces are kept only if the tile fits in cache. Beta
+// is predicted from the sums of the previous sweep, and r·z is then summed afresh, so the
+// prediction's error does not build up. u takes two directions at once in every second sweep. The
+// scalars stay beside the fields (kernels/cg_state.h).
 #include "solvers/overlap.h"
 #include "solvers/solver.h"
+#include "solvers/stencil.h"
 
 #include <math.h>
 
@@ -22,14 +23,16 @@ typedef struct {
     double *directions[3]; // direction k is in buffer k mod `buffers`
     int buffers;
     double *kept;
+    hs_stencil stencil;
     hs_split split;
     hs_routine batch;
 } cg_solver;
 
 static hs_cost cost(const hs_method *method, int dims, bool on_device) {
-    (void)dims;
+    const double faces = 8 * dims;
     if (method->keeps_product)
-        return (hs_cost){1, 16, .working_set = WORKING_SET + 8, .traffic = 56, .applications = 1};
+        return (hs_cost){1, 16 + faces, .working_set = 32 + faces, .traffic = 48 + faces,
+                         .applications = 1};
     const double third = on_device ? 8 : 0; // direction, where the sweep is not in place
     return (hs_cost){1, 8 + third, .working_set = WORKING_SET + third, .traffic = 40,
                      .applications = 2};
@@ -65,7 +68,8 @@ static void iterate(hs_worker *worker, cg_solver *cg, int64_t k) {
                                .p = direction(cg, k),
                                .p_new = direction(cg, k + 1),
                                .u = k % 2 == 1 ? worker->u : NULL,
-                               .kept = cg->kept};
+                               .kept = cg->kept,
+                               .stencil = &cg->stencil};
     void *const fresh[] = {sweep.p_new};
     if (k >= 0)
         sweep_parts(worker, &cg->split, 1, cg->split.count, sweep, true, false);
@@ -97,8 +101,10 @@ static void *create(hs_worker *worker) {
     for (int n = 0; n < cg->buffers; n++)
         cg->directions[n] = n == 0 ? worker->r : hs_new_vector(worker);
     worker->method.keeps_product = fits_in_cache(worker);
-    if (worker->method.keeps_product)
+    if (worker->method.keeps_product) {
         cg->kept = hs_new_vector(worker);
+        cg->stencil = hs_assemble_stencil(worker, false);
+    }
     cg->split = hs_split_region((hs_region){&worker->tile, worker->tile.box, cg->state->sums}, 1);
     cg->batch = (hs_routine){.run = iterate_batch, .context = cg};
     return cg;

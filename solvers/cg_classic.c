@@ -10,15 +10,15 @@ static hs_cost cost(const hs_method *method, int dims, bool on_device) {
                      .applications = 1};
 }
 
-static const void *precondition(hs_worker *worker, void *z, hs_region region, void *r) {
+static void *precondition(hs_worker *worker, void *z, hs_region region, void *r) {
     worker->kernels->precondition(&region, &worker->A, worker->method.preconditioner, r, z);
     return z;
 }
 
 static void *create(hs_worker *worker) {
     if (worker->method.preconditioner == HS_NO_PRECONDITIONER)
-        return hs_pcg_create(worker, false, NULL, NULL);
-    return hs_pcg_create(worker, false, precondition, hs_new_vector(worker));
+        return hs_pcg_create(worker, NULL, NULL, false);
+    return hs_pcg_create(worker, precondition, hs_new_vector(worker), false);
 }
 
 const hs_solver hs_cg_classic = {true, false, cost, create, hs_pcg_solve};

@@ -4,8 +4,8 @@
 // down, prolong and smooth on the way up. Both smoothings are the same polynomial in D⁻¹A, which
 // shrinks every eigenvalue in (0, 2], so the cycle is symmetric and positive definite.
 #include "solvers/hierarchy.h"
+#include "solvers/mixed_pcg.h"
 #include "solvers/overlap.h"
-#include "solvers/pcg.h"
 #include "solvers/solver.h"
 #include "solvers/spectrum.h"
 
@@ -19,7 +19,7 @@ typedef struct {
 
 // Coarse levels add a third to the finest in 2D and a seventh in 3D, more where cells are oblong.
 static hs_cost cost(const hs_method *method, int dims, bool on_device) {
-    (void)method, (void)on_device;
+    (void)method;
     const double coarse = 1.0 / ((1 << dims) - 1), vector = 4 * (1 + coarse);
     const double stencil = dims * vector + 4 * coarse, fields = stencil + 3 * vector;
     const double cycle = 2 * stencil + 5 * vector + 8 * coarse;
@@ -28,7 +28,7 @@ static hs_cost cost(const hs_method *method, int dims, bool on_device) {
     return (hs_cost){.ghosts = HS_LEVEL_GHOSTS,
                      .fields = fields + 8,
                      .working_set = fields + 32,
-                     .traffic = HS_PCG_SINGLE_TRAFFIC + cycle,
+                     .traffic = hs_mixed_pcg_traffic(on_device) + cycle,
                      .applications = 2 * HS_SMOOTHING + 2,
                      .saved = saved};
 }
@@ -93,7 +93,7 @@ static void cycle(hs_worker *worker, void *context) {
 }
 
 // The cycle is a routine, so its r and its sum are fixed: CG's narrow vector and the first slot.
-static const void *precondition(hs_worker *worker, void *context, hs_region region, void *r) {
+static void *precondition(hs_worker *worker, void *context, hs_region region, void *r) {
     (void)region, (void)r;
     multigrid *mg = context;
     hs_routine_run(worker, &mg->cycle);
@@ -102,10 +102,10 @@ static const void *precondition(hs_worker *worker, void *context, hs_region regi
 
 static void *create(hs_worker *worker) {
     multigrid *mg = hs_new_state(worker, sizeof *mg);
-    hs_pcg *pcg = hs_pcg_create(worker, true, precondition, mg);
-    mg->finest = hs_hierarchy_create(worker, pcg->narrow);
+    float *narrow = hs_new_field(worker, &worker->tile, sizeof(float));
+    mg->finest = hs_hierarchy_create(worker, narrow);
     mg->cycle = (hs_routine){.run = cycle, .context = mg};
-    return pcg;
+    return hs_mixed_pcg_create(worker, precondition, mg, narrow);
 }
 
-const hs_solver hs_mgcg = {false, false, cost, create, hs_pcg_solve};
+const hs_solver hs_mgcg = {false, false, cost, create, hs_mixed_pcg_solve};

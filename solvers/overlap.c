@@ -44,6 +44,21 @@ hs_split hs_split_region(hs_region region, int reach) {
     return split;
 }
 
+hs_split hs_split_ghosts(const hs_tile *tile) {
+    hs_split split = {0};
+    for (int d = 0; d < tile->dims && !hs_box_empty(tile->box); d++) {
+        const int64_t layers[] = {tile->box.lo[d] - 1, tile->box.hi[d]};
+        for (int side = 0; side < 2; side++) {
+            hs_region ghosts = {tile, tile->box, NULL};
+            ghosts.box.lo[d] = layers[side];
+            ghosts.box.hi[d] = layers[side] + 1;
+            if (layers[side] >= 0 && layers[side] < tile->mesh[d])
+                split.parts[split.count++] = ghosts;
+        }
+    }
+    return split;
+}
+
 void hs_exchange_begin(hs_worker *worker, hs_halo *halo, void *const from[]) {
     hs_halo_begin(halo, from);
     worker->counts.halo_exchanges++;

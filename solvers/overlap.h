@@ -3,14 +3,17 @@
 
 #include "solvers/worker.h"
 
-// A box in parts: first the core, which needs no ghost cell from another worker, then the rim.
 typedef struct {
     int count;
     hs_region parts[7];
 } hs_split;
 
-// Splits the region's box, which holds the tile's, for an operation that reads `reach` layers.
+// Splits the region's box, which holds the tile's, for an operation that reads `reach` layers:
+// first the core, which needs no ghost cell from another worker, then the rim.
 hs_split hs_split_region(hs_region region, int reach);
+
+// The ghost cells that share a face with the tile's own, but for those beyond a wall.
+hs_split hs_split_ghosts(const hs_tile *tile);
 
 // An exchange under way, and the parts of a region that are left to compute:
 //

@@ -22,7 +22,6 @@ static hs_cost cost(const hs_method *method, int dims, bool on_device) {
 }
 
 static void *create(hs_worker *worker) {
-    const hs_partition *partition = hs_comm_partition(worker->comm);
     const bool plain = worker->method.preconditioner == HS_NO_PRECONDITIONER;
     pipe_solver *cg = hs_new_state(worker, sizeof *cg);
     cg->p = hs_new_vector(worker);
@@ -31,9 +30,9 @@ static void *create(hs_worker *worker) {
     cg->t = plain ? cg->s : hs_new_vector(worker);
     cg->az = hs_new_vector(worker);
     cg->at = hs_new_vector(worker);
-    cg->halo = hs_new_halo(worker,
-                           &(hs_halo_shape){partition, partition, &worker->tile, &worker->tile,
-                                            .depth = 1, .fields = 2, .cell_bytes = sizeof(double)});
+    hs_halo_shape shape = hs_worker_halo_shape(worker, sizeof(double));
+    shape.fields = 2;
+    cg->halo = hs_new_halo(worker, &shape);
     return cg;
 }
 

@@ -40,15 +40,10 @@ static iterate_pair new_pair(hs_worker *worker, hs_polynomial_kind kind, size_t 
 }
 
 hs_polynomial *hs_polynomial_create(hs_worker *worker, hs_polynomial_kind kind) {
-    const hs_partition *partition = hs_comm_partition(worker->comm);
-    hs_halo_shape shape = {partition,
-                           partition,
-                           &worker->tile,
-                           &worker->tile,
-                           .depth = worker->method.halo_depth,
-                           .corners = true,
-                           .fields = 1,
-                           .cell_bytes = kind.single ? sizeof(float) : sizeof(double)};
+    hs_halo_shape shape =
+        hs_worker_halo_shape(worker, kind.single ? sizeof(float) : sizeof(double));
+    shape.depth = worker->method.halo_depth;
+    shape.corners = true;
     hs_polynomial *polynomial = hs_new_state(worker, sizeof *polynomial);
     polynomial->kind = kind;
     polynomial->spectrum = kind.momentum ? hs_spectrum_of(worker, kind.M) : (hs_spectrum){1, 1};
@@ -65,8 +60,8 @@ hs_polynomial *hs_polynomial_create(hs_worker *worker, hs_polynomial_kind kind) 
     return polynomial;
 }
 
-static const void *apply_by_runs(hs_worker *worker, hs_polynomial *polynomial, hs_region region,
-                                 const double *b, int64_t steps) {
+static void *apply_by_runs(hs_worker *worker, hs_polynomial *polynomial, hs_region region,
+                           const double *b, int64_t steps) {
     const hs_region silent = hs_silent(worker);
     hs_recurrence recurrence = {.spectrum = polynomial->spectrum};
     iterate_pair pair = polynomial->current;
@@ -118,8 +113,8 @@ static void pass(hs_worker *worker, hs_polynomial *polynomial, hs_region region,
         worker->kernels->relax(at, &polynomial->stencil, &relaxation);
 }
 
-const void *hs_polynomial_apply(hs_worker *worker, hs_polynomial *polynomial, hs_region region,
-                                void *b, int64_t steps) {
+void *hs_polynomial_apply(hs_worker *worker, hs_polynomial *polynomial, hs_region region, void *b,
+                          int64_t steps) {
     if (polynomial->kind.M == HS_JAC_BLOCK)
         return apply_by_runs(worker, polynomial, region, b, steps);
 

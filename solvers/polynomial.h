@@ -20,5 +20,5 @@ hs_cost hs_polynomial_cost(hs_polynomial_kind kind, int halo_depth, int dims);
 hs_polynomial *hs_polynomial_create(hs_worker *worker, hs_polynomial_kind kind);
 
 // Returns x, and adds b·x to the sum of the region, which is the owned cells.
-const void *hs_polynomial_apply(hs_worker *worker, hs_polynomial *polynomial, hs_region region,
-                                void *b, int64_t steps);
+void *hs_polynomial_apply(hs_worker *worker, hs_polynomial *polynomial, hs_region region, void *b,
+                          int64_t steps);

@@ -1,7 +1,7 @@
 // CG preconditioned by a Chebyshev polynomial in A of degree method.inner_steps, which trades most
 // of CG's reductions for halo exchanges. The polynomial runs in single precision, but for
 // jac_block.
-#include "solvers/pcg.h"
+#include "solvers/mixed_pcg.h"
 #include "solvers/polynomial.h"
 
 #include <math.h>
@@ -14,11 +14,11 @@ static hs_polynomial_kind kind_of(const hs_method *method) {
 }
 
 static hs_cost cost(const hs_method *method, int dims, bool on_device) {
-    (void)on_device;
     const hs_polynomial_kind kind = kind_of(method);
     const hs_cost step = hs_polynomial_cost(kind, method->halo_depth, dims);
     const int steps = method->inner_steps + 1;
-    const double outer = kind.single ? HS_PCG_SINGLE_TRAFFIC : HS_PCG_TRAFFIC;
+    // In double precision the polynomial zeroes its x and sums r·z in passes of their own.
+    const double outer = kind.single ? hs_mixed_pcg_traffic(on_device) : HS_PCG_TRAFFIC + 32;
     return (hs_cost){.ghosts = step.ghosts,
                      .fields = step.fields + (kind.single ? 12 : 16),
                      .working_set = step.working_set + 32,
@@ -27,7 +27,7 @@ static hs_cost cost(const hs_method *method, int dims, bool on_device) {
                      .saved = steps * step.saved};
 }
 
-static const void *precondition(hs_worker *worker, void *polynomial, hs_region region, void *r) {
+static void *precondition(hs_worker *worker, void *polynomial, hs_region region, void *r) {
     return hs_polynomial_apply(worker, polynomial, region, r, worker->method.inner_steps + 1);
 }
 
@@ -43,7 +43,16 @@ static void *create(hs_worker *worker) {
     if (worker->method.inner_steps == 0)
         worker->method.inner_steps = choose_inner_steps(worker);
     const hs_polynomial_kind kind = kind_of(&worker->method);
-    return hs_pcg_create(worker, kind.single, precondition, hs_polynomial_create(worker, kind));
+    hs_polynomial *polynomial = hs_polynomial_create(worker, kind);
+    if (!kind.single)
+        return hs_pcg_create(worker, precondition, polynomial, true);
+    float *narrow = hs_new_field(worker, &worker->tile, sizeof(float));
+    return hs_mixed_pcg_create(worker, precondition, polynomial, narrow);
 }
 
-const hs_solver hs_ppcg = {true, true, cost, create, hs_pcg_solve};
+static hs_progress solve(hs_worker *worker, void *state, const hs_goal *goal) {
+    return (kind_of(&worker->method).single ? hs_mixed_pcg_solve : hs_pcg_solve)(worker, state,
+                                                                                 goal);
+}
+
+const hs_solver hs_ppcg = {true, true, cost, create, solve};

@@ -22,7 +22,10 @@ float *hs_new_mass(hs_worker *worker, const hs_tile *tile) {
 
 hs_stencil hs_assemble_stencil(hs_worker *worker, bool single) {
     const hs_stencil stencil = hs_new_stencil(worker, &worker->tile, single);
-    worker->kernels->assemble(&worker->all, &worker->A, &stencil);
+    hs_region region = hs_silent(worker);
+    for (int d = 0; d < worker->tile.dims && !hs_box_empty(worker->tile.box); d++)
+        region.box.hi[d]++;
+    worker->kernels->assemble(&region, &worker->A, &stencil);
     return stencil;
 }
 

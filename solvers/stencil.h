@@ -8,7 +8,7 @@ hs_stencil hs_new_stencil(hs_worker *worker, const hs_tile *tile, bool single);
 // Ones, ghost cells included.
 float *hs_new_mass(hs_worker *worker, const hs_tile *tile);
 
-// The worker's own A, on its owned cells.
+// The worker's own A, with every face of its owned cells.
 hs_stencil hs_assemble_stencil(hs_worker *worker, bool single);
 
 // Copies a stencil's owned cells to every cell and ghost of `to`, which may be the same stencil.

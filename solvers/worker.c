@@ -37,6 +37,12 @@ hs_halo *hs_new_halo(hs_worker *worker, const hs_halo_shape *shape) {
     return keep(worker, (hs_resource){.kind = HALO, .handle = hs_halo_create(worker->comm, shape)});
 }
 
+hs_halo_shape hs_worker_halo_shape(const hs_worker *worker, size_t cell_bytes) {
+    const hs_partition *partition = hs_comm_partition(worker->comm);
+    return (hs_halo_shape){partition,  partition,   &worker->tile,           &worker->tile,
+                           .depth = 1, .fields = 1, .cell_bytes = cell_bytes};
+}
+
 hs_tile hs_worker_tile(const hs_worker *worker, const hs_partition *partition, int ghosts) {
     const hs_box mesh = hs_box_coarsen(hs_box_of(partition->cells), partition->shift);
     const hs_box box = hs_partition_box(partition, hs_comm_position(worker->comm));
@@ -49,9 +55,8 @@ void hs_worker_open(hs_worker *worker, hs_comm *comm, const hs_method *method, i
     const hs_tile *tile = &worker->tile;
     worker->tile = hs_worker_tile(worker, partition, ghosts);
     worker->all = (hs_region){tile, tile->box, hs_new_scalars(worker, sizeof(double[HS_MAX_SUMS]))};
-    worker->halo =
-        hs_new_halo(worker, &(hs_halo_shape){partition, partition, tile, tile, .depth = 1,
-                                             .fields = 1, .cell_bytes = sizeof(double)});
+    const hs_halo_shape shape = hs_worker_halo_shape(worker, sizeof(double));
+    worker->halo = hs_new_halo(worker, &shape);
     worker->u = hs_new_vector(worker);
     worker->b = hs_new_vector(worker);
     worker->r = hs_new_vector(worker);

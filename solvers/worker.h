@@ -41,6 +41,8 @@ void *hs_new_field(hs_worker *worker, const hs_tile *tile, size_t cell_bytes);
 double *hs_new_vector(hs_worker *worker);
 hs_halo *hs_new_halo(hs_worker *worker, const hs_halo_shape *shape);
 
+// Of one field of the worker's tile, one layer deep.
+hs_halo_shape hs_worker_halo_shape(const hs_worker *worker, size_t cell_bytes);
 // This worker's tile in a partition.
 hs_tile hs_worker_tile(const hs_worker *worker, const hs_partition *partition, int ghosts);
 

@@ -12,6 +12,7 @@ void hs_cpu_install_scalar(hs_kernels *table);
     void hs_install_pointwise_##isa(hs_kernels *table);                                            \
     void hs_install_operator_##isa(hs_kernels *table);                                             \
     void hs_install_cg_##isa(hs_kernels *table);                                                   \
+    void hs_install_pcg_##isa(hs_kernels *table);                                                  \
     void hs_relax_double_##isa(const hs_region *, const hs_stencil *, const hs_relaxation *);      \
     void hs_relax_single_##isa(const hs_region *, const hs_stencil *, const hs_relaxation *);
 
@@ -29,6 +30,17 @@ typedef struct {
 } hs_blocking;
 
 hs_blocking hs_cpu_blocking(hs_box box, int dims, int64_t live_bytes, int64_t least);
+
+// With HS_BOTH, a kernel does the second phase on the box and the first one slice further along the
+// last axis.
+enum { HS_FIRST = 1, HS_SECOND = 2, HS_BOTH = 3 };
+typedef void hs_phase_kernel(void *context, const hs_tile *tile, const hs_box *box,
+                             unsigned phases);
+
+// Covers the region with one phase or with both, so that the first is done with a cell's neighbours
+// in the box before the second comes to it.
+void hs_cpu_run_phases(const hs_region *at, bool first, bool second, hs_phase_kernel *kernel,
+                       void *context);
 
 // Steps to the next block of `box`; start with an empty block. False after the last.
 HS_INLINE bool hs_next_block(hs_box box, hs_blocking blocking, hs_box *block) {

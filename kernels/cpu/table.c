@@ -11,6 +11,7 @@
         hs_install_pointwise_##isa(table);                                                         \
         hs_install_operator_##isa(table);                                                          \
         hs_install_cg_##isa(table);                                                                \
+        hs_install_pcg_##isa(table);                                                               \
         table->relax = relax_##isa;                                                                \
     }
 

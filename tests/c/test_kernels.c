@@ -145,18 +145,25 @@ static void copies(const hs_kernels *k, const scene *s, int variant) {
 static void combinations(const hs_kernels *k, const scene *s, int variant) {
     k->combine(&s->at, NAN, s->d[0], 0, s->d[1]);
     k->combine(&s->at, 1.5, s->d[0], 0, s->d[1]);
-    k->combine(&s->at, NAN, s->d[0], 0, s->d[2]);
-    k->widen(&s->at, 1.5, s->f[0], 0, s->d[2]);
     k->combine(&s->at, 0.3, s->d[3], -0.7, s->d[4]);
-    k->widen(&s->at, 0.3, s->f[1], -0.7, s->d[5]);
     k->dot(&s->at, s->d[6], variant ? s->d[7] : NULL);
 }
 
 static void descend(const hs_kernels *k, const scene *s, int variant) {
     const hs_region silent = {&s->tile, s->at.box, NULL};
     k->descend(variant ? &silent : &s->at, 0.4, s->d[0], s->d[1], s->d[2], s->d[3]);
-    k->descend_narrow(variant ? &s->at : &silent, &s->A, 0.4, s->d[4], s->d[5], s->d[6], 3,
-                      s->f[0]);
+}
+
+static void energy(const hs_kernels *k, const scene *s, int variant) {
+    k->energy(&s->at, &s->A, s->f[0], variant ? s->d[0] : NULL);
+}
+
+// Each phase alone and both together, with and without u.
+static void pcg_step(const hs_kernels *k, const scene *s, int variant) {
+    const int phases = 1 + variant % 3;
+    k->pcg_step(&s->at, &s->A,
+                &(hs_pcg_step){phases & 1, phases & 2, 0.3, -0.7, 0.2, 0.4, 3, s->f[0], s->d[0],
+                               variant % 2 ? s->d[1] : NULL, s->d[2], s->f[1]});
 }
 
 static void pipe_update(const hs_kernels *k, const scene *s, int variant) {
@@ -196,7 +203,8 @@ static void cg_sweep(const hs_kernels *k, const scene *s, int variant) {
                          s->d[1],
                          s->d[s->cg_in_place ? 0 : 2],
                          variant & 2 ? s->d[3] : NULL,
-                         variant & 8 && table->cache_bytes ? s->d[4] : NULL};
+                         variant & 8 && table->cache_bytes ? s->d[4] : NULL,
+                         &s->stencils[0]};
     const hs_box box = s->at.box;
     hs_box rest = hs_box_intersect(hs_box_grow(box, s->tile.dims, 1), hs_box_of(s->tile.mesh));
     for (int d = 0; d < s->tile.dims; d++) {
@@ -289,6 +297,8 @@ static operation OPERATIONS[] = {
     {"copies", copies, 2, false},
     {"combinations", combinations, 2, false},
     {"descend", descend, 2, false},
+    {"energy", energy, 2, true},
+    {"pcg_step", pcg_step, 6, false},
     {"pipe_update", pipe_update, 2, false},
     {"mix", mix, 2, false},
     {"apply", apply, 2, false},

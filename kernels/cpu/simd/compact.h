@@ -1,6 +1,7 @@
 // The compact matrix (hs_operator) on one vector of cells.
 #pragma once
 
+#include "kernels/cpu/simd/star.h"
 #include "kernels/cpu/simd/walk.h"
 
 typedef struct {
@@ -9,11 +10,6 @@ typedef struct {
     vec scale[3];
 } compact;
 
-// A field at some cells and at their neighbours along each axis.
-typedef struct {
-    vec centre, lo[3], hi[3];
-} star;
-
 HS_INLINE compact compact_of(const hs_region *at, const hs_operator *A) {
     return (compact){A->c,
                      {1, at->tile->stride[1], at->tile->stride[2]},
@@ -21,26 +17,12 @@ HS_INLINE compact compact_of(const hs_region *at, const hs_operator *A) {
 }
 
 HS_INLINE star star_of(const compact *A, const double *x, spot here) {
-    star values = {.centre = load(x + here.n)};
-    UNROLLED for (int d = 0; d < here.dims; d++) {
-        const int64_t stride = d == 0 ? 1 : A->stride[d];
-        values.lo[d] = load(x + here.n - stride);
-        values.hi[d] = load(x + here.n + stride);
-    }
-    return values;
-}
-
-// The same, one row above `below`, with which it shares two vectors.
-HS_INLINE star star_above(const compact *A, const double *x, spot here, star below) {
-    star values = star_of(A, x, here);
-    values.centre = below.hi[1];
-    values.lo[1] = below.centre;
-    return values;
+    return star_at(x + here.n, A->stride, here.dims);
 }
 
 // Before scaling. Only a wall's c makes a sum negative.
-HS_INLINE star faces_from(star c, spot here) {
-    star faces = c;
+HS_INLINE star faces_of(const compact *A, spot here) {
+    star faces = star_of(A, A->c, here);
     UNROLLED for (int d = 0; d < here.dims; d++) {
         faces.lo[d] += faces.centre;
         faces.hi[d] += faces.centre;
@@ -50,10 +32,6 @@ HS_INLINE star faces_from(star c, spot here) {
         }
     }
     return faces;
-}
-
-HS_INLINE star faces_of(const compact *A, spot here) {
-    return faces_from(star_of(A, A->c, here), here);
 }
 
 HS_INLINE vec product(const compact *A, star faces, star x, spot here) {

@@ -5,10 +5,9 @@
 typedef struct {
     compact A;
     const double *x, *b;
-    double *y, *u;
-    float *narrow;
+    double *y;
     const hs_stencil *stencil;
-    vec alpha, scale;
+    vec momentum, weight;
     vec sums[2];
 } operands;
 
@@ -46,26 +45,6 @@ static void residual(const hs_region *at, const hs_operator *A, const double *b,
     add_to_sum(at, 1, it.sums[1]);
 }
 
-HS_INLINE void descend_narrow_at(void *context, spot here) {
-    operands *it = context;
-    const star p = star_of(&it->A, it->x, here);
-    const vec w = product(&it->A, faces_of(&it->A, here), p, here);
-    const vec u = load(it->u + here.n) + it->alpha * p.centre;
-    const vec r = load(it->y + here.n) - it->alpha * w;
-    store(it->u + here.n, u, here.lanes);
-    store(it->y + here.n, r, here.lanes);
-    store_single(it->narrow + here.n, it->scale * r, here.lanes);
-    it->sums[0] += first_lanes(r * r, here.lanes);
-}
-
-static void descend_narrow(const hs_region *at, const hs_operator *A, double alpha, const double *p,
-                           double *u, double *r, double scale, float *narrow) {
-    operands it = {compact_of(at, A),    p, .y = r, .u = u, .narrow = narrow, .alpha = splat(alpha),
-                   .scale = splat(scale)};
-    walk_stencil(descend_narrow_at, &it, at, 0);
-    add_to_sum(at, 0, it.sums[0]);
-}
-
 HS_INLINE void assemble_at(void *context, spot here) {
     const operands *it = context;
     const vec c = load(it->A.c + here.n);
@@ -92,7 +71,7 @@ HS_INLINE void divide_at(void *context, spot here) {
 }
 
 // A run of jac_block goes up from `here`. The variant is its length, and whether this is a step of
-// relax_runs (alpha is the momentum and scale the weight) or a plain solve.
+// relax_runs or a plain solve.
 enum { RUN_LENGTH = 7, RELAXES = 8 };
 
 HS_INLINE void solve_run_at(void *context, spot here) {
@@ -113,7 +92,7 @@ HS_INLINE void solve_run_at(void *context, spot here) {
     UNROLLED for (int row = 0; row < length; row++) {
         const int64_t n = here.n + row * it->A.stride[1];
         if (here.variant & RELAXES)
-            z[row] = HS_RELAXED(load(it->x + n), load(it->y + n), z[row], it->alpha, it->scale);
+            z[row] = HS_RELAXED(load(it->x + n), load(it->y + n), z[row], it->momentum, it->weight);
         else
             it->sums[0] += first_lanes(load(it->b + n) * z[row], here.lanes);
         store(it->y + n, z[row], here.lanes);
@@ -156,15 +135,14 @@ static void precondition(const hs_region *at, const hs_operator *A, hs_precondit
 
 static void relax_runs(const hs_region *at, const hs_operator *A, double momentum, double weight,
                        const double *b, const double *x, double *x_old) {
-    operands it = {compact_of(at, A),     x, b, x_old, .alpha = splat(momentum),
-                   .scale = splat(weight)};
+    operands it = {compact_of(at, A),      x, b, x_old, .momentum = splat(momentum),
+                   .weight = splat(weight)};
     walk_runs(&it, at, RELAXES);
 }
 
 void HS_PER_ISA(hs_install_operator)(hs_kernels *table) {
     table->apply = apply;
     table->residual = residual;
-    table->descend_narrow = descend_narrow;
     table->assemble = assemble;
     table->precondition = precondition;
     table->relax_runs = relax_runs;

@@ -1,38 +1,28 @@
 // Operations in which a cell needs no neighbour.
 #include "kernels/cpu/simd/walk.h"
 
-enum { READS_Y = 1, SINGLE_X = 2 };
+enum { READS_Y = 1 };
 
 typedef struct {
     vec a, b;
-    const void *x;
+    const double *x;
     double *y;
 } combination;
 
 HS_INLINE void combine_at(void *context, spot here) {
     const combination *it = context;
-    vec sum = it->a * (here.variant & SINGLE_X ? load_single((const float *)it->x + here.n)
-                                               : load((const double *)it->x + here.n));
+    vec sum = it->a * load(it->x + here.n);
     if (here.variant & READS_Y)
         sum += it->b * load(it->y + here.n);
     store(it->y + here.n, sum, here.lanes);
 }
 
-HS_INLINE void combine_as(const hs_region *at, double a, const void *x, double b, double *y,
-                          unsigned precision) {
+static void combine(const hs_region *at, double a, const double *x, double b, double *y) {
     combination it = {splat(a), splat(b), x, y};
     if (b == 0)
-        walk_cells(combine_at, &it, at, precision);
+        walk_cells(combine_at, &it, at, 0);
     else
-        walk_cells(combine_at, &it, at, precision | READS_Y);
-}
-
-static void combine(const hs_region *at, double a, const double *x, double b, double *y) {
-    combine_as(at, a, x, b, y, 0);
-}
-
-static void widen(const hs_region *at, double a, const float *z, double b, double *p) {
-    combine_as(at, a, z, b, p, SINGLE_X);
+        walk_cells(combine_at, &it, at, READS_Y);
 }
 
 typedef struct {
@@ -116,7 +106,6 @@ static void pipe_update(const hs_region *at, const hs_pipe_update *update) {
 
 void HS_PER_ISA(hs_install_pointwise)(hs_kernels *table) {
     table->combine = combine;
-    table->widen = widen;
     table->dot = dot;
     table->descend = descend;
     table->pipe_update = pipe_update;

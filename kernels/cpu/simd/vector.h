@@ -92,24 +92,6 @@ HS_INLINE vec first_lanes(vec value, int lanes) {
     return (vec)((vec_mask)value & *(const vec_mask *)(WINDOW + 16 - lanes));
 }
 
-#ifndef HS_SINGLE
-// The last lane of `before`, then all but the last of `value`.
-HS_INLINE vec shift_in(vec before, vec value) {
-#if HS_VECTOR_BYTES == 64
-#define SHIFTED 7, 8, 9, 10, 11, 12, 13, 14
-#elif HS_VECTOR_BYTES == 32
-#define SHIFTED 3, 4, 5, 6
-#else
-#define SHIFTED 1, 2
-#endif
-#ifdef __clang__
-    return __builtin_shufflevector(before, value, SHIFTED);
-#else
-    return __builtin_shuffle(before, value, (vec_mask){SHIFTED});
-#endif
-}
-#endif
-
 HS_INLINE vec positive_part(vec value) {
     return (vec)((vec_mask)value & (value > splat(0)));
 }

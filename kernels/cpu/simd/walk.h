@@ -14,25 +14,15 @@ typedef struct {
 
 typedef void vector_kernel(void *context, spot here);
 
-// The cells from `from` to `to`, multiples of LANES, of a row that is `width` long. `here` gives
-// the row's first element, and says if the whole row lies along a wall.
-HS_INLINE void walk_span(vector_kernel *kernel, void *context, spot here, int64_t width,
-                         int64_t from, int64_t to) {
-    const int64_t first = here.n, end = first + width, stop = first + hs_min(to, width);
-    const int64_t plain_stop = hs_min(stop, end - LANES);
-    for (int64_t n = first + from; n < stop; n += LANES) {
-        if (!here.edge && n > first) {
-            for (; n < plain_stop; n += LANES)
+// `here` gives the row's first element, and says if the whole row lies along a wall.
+HS_INLINE void walk_row(vector_kernel *kernel, void *context, spot here, int64_t width) {
+    const int64_t first = here.n, end = first + width;
+    for (int64_t n = first; n < end; n += LANES) {
+        if (!here.edge && n > first)
+            for (; n < end - LANES; n += LANES)
                 kernel(context, (spot){n, LANES, false, here.dims, here.variant});
-            if (n >= stop)
-                return;
-        }
         kernel(context, (spot){n, (int)hs_min(end - n, LANES), true, here.dims, here.variant});
     }
-}
-
-HS_INLINE void walk_row(vector_kernel *kernel, void *context, spot here, int64_t width) {
-    walk_span(kernel, context, here, width, 0, width);
 }
 
 HS_INLINE bool along_wall(const hs_tile *tile, int dims, int64_t j, int64_t k) {

@@ -72,12 +72,6 @@ static void combine(const hs_region *at, double a, const double *x, double b, do
     }
 }
 
-static void widen(const hs_region *at, double a, const float *z, double b, double *p) {
-    EACH(cell) {
-        p[cell.n] = a * z[cell.n] + (b == 0 ? 0 : b * p[cell.n]);
-    }
-}
-
 static void dot(const hs_region *at, const double *x, const double *y) {
     EACH(cell) {
         add(at, 0, x[cell.n] * (y ? y[cell.n] : 1));
@@ -141,14 +135,38 @@ static void residual(const hs_region *at, const hs_operator *A, const double *b,
     }
 }
 
-static void descend_narrow(const hs_region *at, const hs_operator *A, double alpha, const double *p,
-                           double *u, double *r, double scale, float *narrow) {
+static void add_energy(const hs_region *at, double weight, double z, double p) {
+    add(at, 0, weight * z * z);
+    add(at, 1, weight * z * p);
+    add(at, 2, weight * p * p);
+}
+
+static void energy(const hs_region *at, const hs_operator *A, const float *z, const double *p) {
     EACH(cell) {
-        u[cell.n] += alpha * p[cell.n];
-        r[cell.n] -= alpha * times(at->tile, A, p, cell);
-        narrow[cell.n] = (float)(scale * r[cell.n]);
+        const int64_t n = cell.n;
+        add_energy(at, 1, z[n], p ? p[n] : 0);
+        for (int d = 0; d < at->tile->dims; d++) {
+            const int64_t below = n - at->tile->stride[d];
+            add_energy(at, face(at->tile, A, cell, d, -1), (double)z[n] - z[below],
+                       p ? p[n] - p[below] : 0);
+        }
     }
-    dot(at, r, r);
+}
+
+static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_step *it) {
+    if (it->turn)
+        EACH(cell) {
+            const double p_old = it->p[cell.n];
+            it->p[cell.n] = it->a * it->z[cell.n] + it->b * p_old;
+            if (it->u)
+                it->u[cell.n] += it->alpha_old * p_old + it->alpha * it->p[cell.n];
+        }
+    if (it->descend)
+        EACH(cell) {
+            it->r[cell.n] -= it->alpha * times(at->tile, A, it->p, cell);
+            it->narrow[cell.n] = (float)(it->scale * it->r[cell.n]);
+            add(at, 0, it->r[cell.n] * it->r[cell.n]);
+        }
 }
 
 static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_sweep *it) {
@@ -329,8 +347,8 @@ const hs_kernels plain_kernels = {
     .cg_sweep = cg_sweep,
     .precondition = precondition,
     .relax_runs = relax_runs,
-    .widen = widen,
-    .descend_narrow = descend_narrow,
+    .energy = energy,
+    .pcg_step = pcg_step,
     .fill = fill,
     .assemble = assemble,
     .coarsen = coarsen,

@@ -1,0 +1,95 @@
+// CG around a single-precision preconditioner.
+#include "kernels/cpu/simd/compact.h"
+#include "kernels/cpu/simd/phases.h"
+
+enum { WITH_P = 1 };
+
+typedef struct {
+    compact A;
+    const float *z;
+    const double *p;
+    vec zz, zp, pp;
+} energies;
+
+HS_INLINE void energy_at(void *context, spot here) {
+    energies *it = context;
+    const star faces = faces_of(&it->A, here);
+    const star p = here.variant & WITH_P ? star_of(&it->A, it->p, here) : (star){0};
+    const vec z = load_single(it->z + here.n);
+    vec zz = z * z, zp = z * p.centre, pp = p.centre * p.centre;
+    UNROLLED for (int d = 0; d < here.dims; d++) {
+        const vec face = it->A.scale[d] * faces.lo[d], p_rise = p.centre - p.lo[d];
+        const vec z_rise = z - load_single(it->z + here.n - (d == 0 ? 1 : it->A.stride[d]));
+        zz += face * z_rise * z_rise;
+        zp += face * z_rise * p_rise;
+        pp += face * p_rise * p_rise;
+    }
+    it->zz += first_lanes(zz, here.lanes);
+    if (here.variant & WITH_P) {
+        it->zp += first_lanes(zp, here.lanes);
+        it->pp += first_lanes(pp, here.lanes);
+    }
+}
+
+static void energy(const hs_region *at, const hs_operator *A, const float *z, const double *p) {
+    energies it = {compact_of(at, A), z, .p = p};
+    if (p) {
+        walk_stencil(energy_at, &it, at, WITH_P);
+        add_to_sum(at, 1, it.zp);
+        add_to_sum(at, 2, it.pp);
+    } else {
+        walk_stencil(energy_at, &it, at, 0);
+    }
+    add_to_sum(at, 0, it.zz);
+}
+
+typedef struct {
+    compact A;
+    hs_pcg_step step;
+    vec sum;
+} operands;
+
+HS_INLINE void step_at(void *context, spot here) {
+    operands *it = context;
+    const hs_pcg_step *step = &it->step;
+    const int64_t n = ahead_of(here, it->A.stride).n;
+    const vec p_old = load(step->p + n);
+    const vec p =
+        here.variant & HS_FIRST ? step->a * load_single(step->z + n) + step->b * p_old : p_old;
+    if (here.variant & HS_SECOND) {
+        star around = star_of(&it->A, step->p, here);
+        if (here.variant & HS_FIRST)
+            around.hi[here.dims - 1] = p;
+        const vec w = product(&it->A, faces_of(&it->A, here), around, here);
+        const vec r = load(step->r + here.n) - step->alpha * w;
+        store(step->r + here.n, r, here.lanes);
+        store_single(step->narrow + here.n, step->scale * r, here.lanes);
+        it->sum += first_lanes(r * r, here.lanes);
+    }
+    if (here.variant & HS_FIRST) {
+        store(step->p + n, p, here.lanes);
+        if (step->u)
+            store(step->u + n, load(step->u + n) + step->alpha_old * p_old + step->alpha * p,
+                  here.lanes);
+    }
+}
+
+HS_INLINE void step_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
+                        unsigned variant) {
+    operands it = *shared; // a local copy can stay in registers
+    walk_phases(step_at, &it, tile, box, dims, variant);
+    shared->sum = it.sum;
+}
+
+DEFINE_PHASES(step_phases, step_box, 0)
+
+static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_step *step) {
+    operands it = {compact_of(at, A), *step, splat(0)};
+    hs_cpu_run_phases(at, step->turn, step->descend, step_phases, &it);
+    add_to_sum(at, 0, it.sum);
+}
+
+void HS_PER_ISA(hs_install_pcg)(hs_kernels *table) {
+    table->energy = energy;
+    table->pcg_step = pcg_step;
+}
