@@ -99,7 +99,7 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
                 team.fetch(P, sweep.p + next.index);
                 team.fetch(C, sweep.A.c + next.index);
             }
-            if (row_stored && next.n >= 2)
+            if (row_stored && next.n >= FIRST_FULL_STEP)
                 team.fetch(P_OLD, sweep.p_old + (next.index - leap));
             if (sweep.u && t.mask && t.owns(next.plane - way))
                 team.fetch(U, sweep.u + (next.index - leap));
@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
             team.meet();
 
             const faces<Team> last = face;
-            face.advance(team, t, C, sweep.A, c, in[C]);
+            face.advance(team, C, sweep.A, c, in[C]);
             const pair Ap = p.here + face.outflow(team, P, p, in[P]);
             const pair updated = only(along.within_mesh(now.plane - way, 0) ? in_mesh : 0,
                                       cg.direction(in[P_OLD], {p.here, Ap, 1.0 + face.sum()}));
@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
                     if (sweep.u)
                         store(sweep.u, at, cg.solution(in[U], in[P_OLD], p.here));
                 }
-                if (now.n >= 4)
+                if (t.owns(now.plane - 2 * way))
                     cg.add_dots(sums, at, p.behind, {p_new.here, w, 1.0 + last.sum()});
             });
             p.slide(in[P]);

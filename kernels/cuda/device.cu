@@ -173,6 +173,7 @@ static const hs_kernels *fill_table(void) {
     add_vector_kernels(&table);
     add_stencil_kernels(&table);
     add_cg_kernels(&table);
+    add_pcg_kernels(&table);
     add_run_kernels(&table);
     add_level_kernels(&table);
     add_relax_kernels(&table);

@@ -3,6 +3,8 @@
 
 #include "kernels/cuda/march.cuh"
 
+#include <type_traits>
+
 namespace hs_cuda {
 
 template <int DIMS> struct tuned;
@@ -11,16 +13,17 @@ template <int DIMS> struct tuned;
 template <> struct tuned<2> {
     typedef formation<double, 2, 32, 4, 3, 4> product;
     typedef formation<double, 2, 32, 4, 3, 3> cg;
-    typedef formation<double, 2, 32, 4, 2, 2> relax_double;
-    typedef formation<float, 2, 32, 4, 2, 2> relax_single;
+    template <typename T, int STAGES> using relax = formation<T, 2, 32, 4, 2, 2>;
     enum { BEST_STEPS = 8, MAX_STEPS = 8 };
 };
 
 template <> struct tuned<3> {
-    typedef formation<double, 3, 16, 32, 3, 1> product;
+    typedef formation<double, 3, 32, 8, 3, 3> product;
     typedef formation<double, 3, 16, 32, 2, 1> cg;
-    typedef formation<double, 3, 16, 24, 2, 1> relax_double;
-    typedef formation<float, 3, 8, 32, 2, 1> relax_single;
+    // Floats in more than three stages need the registers of a smaller team.
+    template <typename T, int STAGES>
+    using relax = std::conditional_t<std::is_same_v<T, float> && (STAGES > 3),
+                                     formation<T, 3, 8, 32, 3, 1>, formation<T, 3, 16, 24, 2, 1>>;
     enum { BEST_STEPS = 3, MAX_STEPS = HS_MAX_SMOOTHING };
 };
 

@@ -1,6 +1,5 @@
 // Building the stored stencils of the finest mesh and of the coarse ones.
-#include "kernels/cuda/operator.cuh"
-#include "kernels/cuda/walk.cuh"
+#include "kernels/cuda/star.cuh"
 
 namespace hs_cuda {
 
@@ -17,26 +16,23 @@ static void fill(const hs_region *at, float value, float *x) {
     walk(at, fill_op{{}, value, x});
 }
 
-struct assemble_op : walker<1> {
-    hs_tile tile;
-    hs_operator A;
+template <int DIMS> struct assemble_op : star_walker<> {
     hs_stencil stencil;
 
     DEVICE void operator()(patch at, double *) const {
-        EACH (d, 3) {
-            if (d == tile.dims)
-                break;
-            const double face = face_between(A, d, A.c[at.index], A.c[at.index - tile.stride[d]]);
+        const star<DIMS> c(A.c + at.index, stride);
+        EACH (d, DIMS) {
+            const pair face = lower_face(c, d);
             if (stencil.single)
-                ((float *)stencil.face[d])[at.index] = (float)face;
+                store((float *)stencil.face[d], at, face.as<float>());
             else
-                ((double *)stencil.face[d])[at.index] = face;
+                store((double *)stencil.face[d], at, face);
         }
     }
 };
 
 static void assemble(const hs_region *at, const hs_operator *A, const hs_stencil *stencil) {
-    walk(at, assemble_op{{}, *at->tile, *A, *stencil});
+    walk_stars<assemble_op>(at, A, *stencil);
 }
 
 struct coarsen_op : walker<1> {

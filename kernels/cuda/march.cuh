@@ -27,14 +27,13 @@ template <typename T, int DIMS_, int LANES_, int ROWS_, int AHEAD_, int BLOCKS_>
 
 // One thread's part in a task.
 struct track {
-    int x, y;                  // of its pack; y is 0 in 2D
-    int lo, hi;                // the task's planes
-    int piece;                 // along the march
-    int64_t origin;            // the pack's index in plane 0
-    int64_t stride;            // between planes
-    unsigned mask;             // the cells that it stores
-    bool repeats;              // stands beyond a wall, with a copy of the pack inside it
-    bool west_wall, east_wall; // the thread on that side repeats
+    int x, y;          // of its pack; y is 0 in 2D
+    int lo, hi;        // its piece's planes
+    int piece, length; // the team's first piece along the march, which is its longest
+    int64_t origin;    // the pack's index in plane 0
+    int64_t stride;    // between planes
+    unsigned mask;     // the cells that it stores
+    bool beyond_wall;
 
     DEVICE bool owns(int plane) const {
         return lo <= plane && plane < hi;
@@ -46,6 +45,9 @@ struct position {
     int n, plane;
     int64_t index;
 };
+
+// A stencil needs three planes, so the steps before this one may leave some inputs out.
+enum { FIRST_FULL_STEP = 2 };
 
 DEVICE char *shared_memory(void) {
     extern __shared__ __align__(16) char bytes[];
@@ -80,15 +82,18 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
     }
 
     // Marches up (`way` is 1) or down (-1) through the task's planes and the margins on either
-    // side. Calls step(position, inputs) with what request(position) has asked to fetch.
+    // side; a short last piece starts early. Calls step(position, inputs) with what
+    // request(position) has asked to fetch.
     template <int UNROLL = 1, typename Request, typename Step>
     DEVICE void march(const track &t, const cut &along, int way, Request request, Step step) {
-        const int planes = along.below + t.hi - t.lo + along.above;
-        const int first = way > 0 ? t.lo - along.below : t.hi - 1 + along.above;
+        const int planes = along.below + t.length + along.above;
+        const int first = way > 0 ? t.hi - t.length - along.below : t.hi - 1 + along.above;
+        // Beyond a wall all planes are alike, and would cost a narrow mesh a cache line each.
+        const int fetches = t.beyond_wall ? min(planes, FIRST_FULL_STEP + F::AHEAD) : planes;
         const int64_t leap = way * t.stride;
         int64_t index = t.origin + first * t.stride;
         const auto look_ahead = [&](int n) {
-            if (n < planes)
+            if (n < fetches)
                 request(position{n, first + way * n, index});
             end_batch();
             stage = stage == (F::AHEAD - 1) * INPUTS * WARP ? 0 : stage + INPUTS * WARP;
@@ -148,44 +153,40 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
         return side + (FETCHED_SLOTS + slot) * WARP;
     }
 
-    // Threads beyond the margin read what the last one within it reads, and store nothing.
-    template <int WIDTH>
-    static DEVICE int place(const cut &axis, int piece, int member, unsigned *mask) {
-        const int start = axis.start + piece * axis.length, end = min(start + axis.length, axis.hi);
-        const int first = start - axis.below + member * WIDTH;
-        *mask = mask_within<WIDTH>(first, max(start, axis.lo), end);
-        const int last_pack = (end - 1) & -WIDTH;
-        return min(first, (last_pack + WIDTH - 1 + axis.above) & -WIDTH);
+    // Tasks that run together should be neighbours, to find their margins in L2. So in 3D they go
+    // through y for a few shares of the line at a time. Returns the share.
+    static DEVICE unsigned deal(const march_plan &plan, unsigned task, unsigned *y_piece) {
+        constexpr unsigned GROUP = 6;
+        const unsigned pieces = plan.axis[1].pieces, first = task / (GROUP * pieces) * GROUP;
+        const unsigned rest = task - first * pieces, size = min(GROUP, plan.line.shares - first);
+        *y_piece = rest / size;
+        return first + rest % size;
     }
 
-    // The few cells beyond a wall would cost a narrow mesh a cache line in every row, so threads
-    // there repeat the pack at the wall. In 3D the registers that this takes are dearer.
-    static DEVICE void stay_within_walls(const cut &x, track *t) {
-        const int first_pack = x.mesh_lo & -F::WIDTH, last_pack = (x.mesh_hi - 1) & -F::WIDTH;
-        t->repeats = t->x < first_pack || t->x > last_pack;
-        t->west_wall = t->x <= first_pack;
-        t->east_wall = t->x >= last_pack;
-        t->x = min(max(t->x, first_pack), last_pack);
-    }
-
+    // Threads past either end of the line, or past a margin along y, repeat the last one within.
     static DEVICE track locate(const march_plan &plan, unsigned task) {
+        const cut &x = plan.axis[0], &y = plan.axis[1], &along = plan.axis[F::ALONG];
+        const line_of_rows &line = plan.line;
         track t = {};
-        const cut &x = plan.axis[0];
-        t.x = place<F::WIDTH>(x, task % x.pieces, threadIdx.x % F::LANES, &t.mask);
-        task /= x.pieces;
-        if constexpr (F::DIMS == 2) {
-            stay_within_walls(x, &t);
-        } else {
-            unsigned inside;
-            t.y =
-                place<1>(plan.axis[1], task % plan.axis[1].pieces, threadIdx.x / F::LANES, &inside);
-            t.mask *= inside;
-            task /= plan.axis[1].pieces;
+        bool stores = true;
+        if constexpr (F::DIMS == 3) {
+            unsigned y_piece;
+            task = deal(plan, task, &y_piece);
+            const int row = y.start(y_piece) - y.below + threadIdx.x / F::LANES;
+            t.y = min(row, y.end(y_piece) - 1 + y.above);
+            stores = y.start(y_piece) <= row && row < y.end(y_piece);
         }
-        const cut &along = plan.axis[F::ALONG];
-        t.piece = task;
-        t.lo = along.start + t.piece * along.length;
-        t.hi = min(t.lo + along.length, along.hi);
+        const int first = line.lead + task * line.share, lane = threadIdx.x % F::LANES - line.below;
+        const unsigned place = min(max(first + lane, 0), line.length - 1);
+        stores = stores && 0 <= lane && lane < line.share && first + lane < line.length;
+
+        t.x = (line.first + place % line.row) * F::WIDTH;
+        t.mask = stores ? mask_within<F::WIDTH>(t.x, x.lo, x.hi) : 0;
+        t.beyond_wall = t.x + F::WIDTH <= x.mesh_lo || t.x >= x.mesh_hi;
+        t.lo = along.start(place / line.row);
+        t.hi = along.end(place / line.row);
+        t.piece = first / line.row;
+        t.length = along.end(t.piece) - along.start(t.piece);
         t.origin = plan.origin + t.x + t.y * plan.stride[1];
         t.stride = plan.stride[F::ALONG];
         return t;
@@ -213,12 +214,6 @@ template <typename T, int N> DEVICE T next_cell(pack<T, N> value) {
     return __shfl_down_sync(ALL_LANES, value.cell[0], 1);
 }
 
-// Zero beyond a wall.
-template <typename T, int N> DEVICE T next_cell_in_mesh(pack<T, N> value, const track &t) {
-    const T next = next_cell(value);
-    return t.east_wall ? 0 : next;
-}
-
 template <typename T, int N> DEVICE pack<T, N> east_of(pack<T, N> value) {
     return shifted_in(value, next_cell(value));
 }
@@ -229,8 +224,8 @@ void launch_march(const hs_region *at, margins reach, const Arguments &arguments
     if (hs_box_empty(at->box))
         return;
     const int rows_that_fit = context.shared_bytes / Team::BYTES_A_WARP * (WARP / Team::LANES);
-    const int room[2] = {Team::LANES * Team::WIDTH, (int)hs_min(Team::ROWS, rows_that_fit)};
-    march_plan plan = cut_across(at, reach, Team::WIDTH, room);
+    march_plan plan =
+        cut_across(at, reach, Team::WIDTH, Team::LANES, (int)hs_min(Team::ROWS, rows_that_fit));
 
     const cut &y = plan.axis[1];
     const int rows = Team::DIMS == 2 ? Team::ROWS : y.below + y.length + y.above;

@@ -4,35 +4,45 @@
 
 namespace hs_cuda {
 
-static void cut_evenly(cut *axis, int64_t pieces, int multiple) {
-    const int extent = axis->hi - axis->start;
-    axis->length = (int)hs_round_up(hs_ceil_div(extent, pieces), multiple);
-    axis->pieces = (int)hs_ceil_div(extent, axis->length);
+static void cut_evenly(cut *axis, int64_t pieces) {
+    axis->length = (int)hs_ceil_div(axis->hi - axis->lo, pieces);
+    axis->pieces = (int)hs_ceil_div(axis->hi - axis->lo, axis->length);
 }
 
-march_plan cut_across(const hs_region *at, margins reach, int width, const int room[2]) {
+// Nothing passes a wall, so a row's margin ends there, with the cells whose faces close it.
+static line_of_rows line_up(const cut &x, int width, int lanes) {
+    const auto pack_of = [=](int64_t cell) { return (int)((cell & -width) / width); };
+    const int first = pack_of(x.lo), last = pack_of(x.hi - 1);
+    const int above = (int)hs_ceil_div(x.above, width);
+    line_of_rows line = {};
+    line.below = (int)hs_ceil_div(x.below, width);
+    line.share = lanes - line.below - above;
+    line.lead = (int)hs_min(line.below, first - pack_of(x.mesh_lo - 1));
+    line.trail = (int)hs_min(above, pack_of((int64_t)x.mesh_hi + 1) - last);
+    line.first = first - line.lead;
+    line.row = last + line.trail + 1 - line.first;
+    return line;
+}
+
+march_plan cut_across(const hs_region *at, margins reach, int width, int lanes, int rows) {
     const hs_tile *tile = at->tile;
     march_plan plan = {};
     plan.origin = tile->origin;
     plan.target = sums_of(at);
-    plan.tasks = 1;
     for (int d = 0; d < tile->dims; d++) {
-        const int multiple = d == 0 ? width : 1;
         cut *axis = &plan.axis[d];
         plan.stride[d] = tile->stride[d];
         axis->lo = (int)(at->box.lo[d] - tile->box.lo[d]);
         axis->hi = (int)(at->box.hi[d] - tile->box.lo[d]);
-        axis->start = axis->lo & -multiple;
-        axis->below = (int)hs_round_up(reach.below[d], multiple);
+        axis->below = reach.below[d];
         axis->above = reach.above[d];
         axis->mesh_lo = (int)hs_max(-tile->box.lo[d], INT_MIN / 2);
         axis->mesh_hi = (int)hs_min(tile->mesh[d] - tile->box.lo[d], INT_MAX);
-        if (d < tile->dims - 1) {
-            const int longest = (room[d] - axis->below - axis->above) & -multiple;
-            cut_evenly(axis, hs_ceil_div(axis->hi - axis->start, longest), multiple);
-            plan.tasks *= axis->pieces;
-        }
     }
+    plan.line = line_up(plan.axis[0], width, lanes);
+    cut *y = &plan.axis[1];
+    if (tile->dims == 3)
+        cut_evenly(y, hs_ceil_div(y->hi - y->lo, rows - y->below - y->above));
     return plan;
 }
 
@@ -42,23 +52,30 @@ void cut_along(march_plan *plan, int dims, int64_t resident_teams) {
     enum { SHORTEST = 2, LONGEST_IN_3D = 40, START_COST = 2 }; // in planes
     enum { WAVES_TRIED = 8 };
     cut *axis = &plan->axis[dims - 1];
+    line_of_rows *line = &plan->line;
+    const int ends = line->lead + line->trail, across = dims == 3 ? plan->axis[1].pieces : 1;
+    const auto tasks_for = [=](int64_t pieces) {
+        return hs_ceil_div(pieces * line->row - ends, line->share) * across;
+    };
     const int extent = axis->hi - axis->lo;
     const int64_t fewest = dims == 3 ? hs_ceil_div(extent, LONGEST_IN_3D) : 1;
-    const int64_t most = hs_ceil_div(extent, SHORTEST);
-    const int64_t first = hs_ceil_div(fewest * plan->tasks, resident_teams);
+    const int64_t first = hs_ceil_div(tasks_for(fewest), resident_teams);
 
     cut trial = *axis;
     int64_t least_cost = INT64_MAX;
     for (int64_t waves = first; waves < first + WAVES_TRIED; waves++) {
-        cut_evenly(&trial, hs_min(waves * resident_teams / plan->tasks, most), 1);
-        const int64_t cost = hs_ceil_div((int64_t)plan->tasks * trial.pieces, resident_teams) *
+        const int64_t most = (waves * resident_teams / across * line->share + ends) / line->row;
+        cut_evenly(&trial, hs_min(most, hs_ceil_div(extent, SHORTEST)));
+        const int64_t cost = hs_ceil_div(tasks_for(trial.pieces), resident_teams) *
                              (trial.length + trial.below + trial.above + START_COST);
         if (cost < least_cost) {
             least_cost = cost;
             *axis = trial;
         }
     }
-    plan->tasks *= axis->pieces;
+    line->length = axis->pieces * line->row;
+    line->shares = (int)(tasks_for(axis->pieces) / across);
+    plan->tasks = (unsigned)tasks_for(axis->pieces);
 }
 
 } // namespace hs_cuda

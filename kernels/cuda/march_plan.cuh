@@ -1,4 +1,8 @@
 // How a box is cut into tasks for the march (march.cuh).
+//
+// The last axis is cut into pieces of equal length. Their rows, each with its margins, are laid end
+// to end in one line of packs, and teams share that line. So a team may hold parts of several
+// pieces, and no width of box leaves threads idle. In 3D, y is cut as well.
 #pragma once
 
 #include "kernels/cuda/sums.cuh"
@@ -6,11 +10,19 @@
 namespace hs_cuda {
 
 // One axis, counted from the tile's first cell. Piece n has the cells of [lo, hi) that lie in the
-// `length` from start + n length on, and reads so many `below` and `above` them.
+// `length` from lo + n length on, and reads so many `below` and `above` them.
 struct cut {
-    int lo, hi, start, length, pieces;
+    int lo, hi, length, pieces;
     int below, above;
     int mesh_lo, mesh_hi;
+
+    DEVICE int start(int piece) const {
+        return lo + piece * length;
+    }
+
+    DEVICE int end(int piece) const {
+        return start(piece) + min(length, hi - start(piece));
+    }
 
     // Whether a cell lies in the mesh or within so many layers of it.
     DEVICE bool within_mesh(int cell, int layers) const {
@@ -18,9 +30,18 @@ struct cut {
     }
 };
 
-// A task is one piece along each axis.
+// Counted in packs.
+struct line_of_rows {
+    int first, row;   // where a row starts in the tile, and its length
+    int lead, trail;  // its margins
+    int below, share; // a team's lower margin, and what it holds between its margins
+    int length, shares;
+};
+
+// A task is a share of the line and, in 3D, a piece along y.
 struct march_plan {
     cut axis[3];
+    line_of_rows line;
     int64_t origin, stride[3];
     unsigned tasks;
     sum_target target;
@@ -35,9 +56,8 @@ inline margins all_around(int layers) {
     return {{layers, layers, layers}, {layers, layers, layers}};
 }
 
-// The plan with the axes that span a team cut evenly, into pieces that fit `room` with their
-// margins. Pieces along x start at a multiple of `width`.
-march_plan cut_across(const hs_region *at, margins reach, int width, const int room[2]);
+// The plan of one plane, for teams of up to `rows` rows of `lanes` packs of `width` cells.
+march_plan cut_across(const hs_region *at, margins reach, int width, int lanes, int rows);
 
 // Cuts the last axis so that the tasks fill whole waves of the teams that run at once.
 void cut_along(march_plan *plan, int dims, int64_t resident_teams);

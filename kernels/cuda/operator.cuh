@@ -49,15 +49,19 @@ template <typename Team> struct faces {
         return flow + HS_OUTFLOW(behind, ahead, x.behind, x.here, x_ahead);
     }
 
+    // b + Σ face x_Q. The plane ahead comes last, since it may only just have been computed.
+    DEVICE P inflow(const Team &team, int slot, P b, window<P> x, P x_ahead) const {
+        P flow = b + behind * x.behind + west * west_of(x.here) +
+                 shifted_in(west, last_east) * east_of(x.here);
+        if constexpr (Team::DIMS == 3)
+            flow = flow + south * team.south(slot) + north * team.north(slot);
+        return flow + ahead * x_ahead;
+    }
+
     // Moves on to the plane of `c`, which the team has been shown in `slot`.
-    DEVICE void advance(const Team &team, const track &t, int slot, const hs_operator &A, P c,
-                        P c_ahead) {
-        P c_west = west_of(c);
-        const T c_east = next_cell(c);
-        if (t.west_wall)
-            c_west.cell[0] = HS_WALL;
-        west = face_between(A, 0, c, c_west);
-        last_east = face_between(A, 0, c.cell[Team::WIDTH - 1], t.east_wall ? HS_WALL : c_east);
+    DEVICE void advance(const Team &team, int slot, const hs_operator &A, P c, P c_ahead) {
+        west = face_between(A, 0, c, west_of(c));
+        last_east = face_between(A, 0, c.cell[Team::WIDTH - 1], next_cell(c));
         if constexpr (Team::DIMS == 3) {
             south = face_between(A, 1, c, team.south(slot));
             north = face_between(A, 1, c, team.north(slot));

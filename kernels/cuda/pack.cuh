@@ -33,6 +33,9 @@ template <typename T, int N> struct alignas(N * sizeof(T)) pack {
     }                                                                                              \
     template <typename T, int N> DEVICE pack<T, N> operator op(T a, pack<T, N> b) {                \
         return pack<T, N>::all(a) op b;                                                            \
+    }                                                                                              \
+    template <typename T, int N> DEVICE void operator op##=(pack<T, N> &a, pack<T, N> b) {         \
+        a = a op b;                                                                                \
     }
 
 PACK_OPERATOR(+)
@@ -52,6 +55,10 @@ template <int N> DEVICE pack<float, N> reciprocal(pack<float, N> x) {
     EACH (n, N)
         asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x.cell[n]));
     return x;
+}
+
+template <typename T, int N> DEVICE pack<T, N> operator/(int a, pack<T, N> b) {
+    return (T)a * reciprocal(b);
 }
 
 typedef pack<double, 2> pair;
@@ -91,8 +98,9 @@ template <typename T, int N> DEVICE pack<T, N> only(unsigned mask, pack<T, N> va
     return value;
 }
 
-template <typename T> DEVICE pack<T, 2> load_pair(const T *field, spot at) {
-    return *(const pack<T, 2> *)(field + at.index);
+template <typename T> DEVICE pair load_pair(const T *field, int64_t index) {
+    const pack<T, 2> cells = *(const pack<T, 2> *)(field + index);
+    return cells.template as<double>();
 }
 
 template <typename T, int N> DEVICE void store(T *field, spot at, pack<T, N> value) {

@@ -47,16 +47,16 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
             team.fetch(X, op.x + next.index);
             team.fetch(C, op.A.c + next.index);
             EACH (k, Op::EXTRAS)
-                if (next.n >= 2 && t.mask && op.extra[k])
+                if (t.mask && t.owns(next.plane - 1) && op.extra[k])
                     team.fetch(EXTRA + k, op.extra[k] + (next.index - t.stride));
         };
         team.march(t, plan.axis[Team::ALONG], 1, request, [&](position now, const pair *in) {
             team.show(X, x.here);
             team.show(C, c);
             team.meet();
-            face.advance(team, t, C, op.A, c, in[C]);
+            face.advance(team, C, op.A, c, in[C]);
             const pair Ax = x.here + face.outflow(team, X, x, in[X]);
-            work_on<2>({now.index - t.stride, now.n >= 2 ? t.mask : 0}, [&](spot at) {
+            work_on<2>({now.index - t.stride, t.owns(now.plane - 1) ? t.mask : 0}, [&](spot at) {
                 op(at, product{x.here, Ax, 1.0 + face.sum()}, in + EXTRA, sums);
             });
             x.slide(in[X]);

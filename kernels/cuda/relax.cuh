@@ -9,34 +9,48 @@
 
 namespace hs_cuda {
 
+// M is I in a plain pass and D in the others. A restricting one starts from zero.
+enum pass_kind { PLAIN, SCALED, PROLONGING, RESTRICTING };
+
+constexpr bool transfers(pass_kind kind) {
+    return kind == PROLONGING || kind == RESTRICTING;
+}
+
+template <int DIMS> constexpr int most_steps(pass_kind kind) {
+    return transfers(kind) ? (int)HS_MAX_SMOOTHING : tuned<DIMS>::MAX_STEPS;
+}
+
 template <typename T> struct relaxation {
     const T *b, *from, *from_old, *mass, *face[3];
     T *to, *to_old;
     T momentum[HS_MAX_STEPS], weight[HS_MAX_STEPS];
-    bool diagonal;
+    T kept[HS_MAX_STEPS]; // 1 + momentum - weight
     transfer coarse;
 };
 
-template <typename F, int STEPS_, bool DIAGONAL_, bool RESTRICTS_> struct pipeline {
-    static constexpr int STEPS = STEPS_, STAGES = STEPS + RESTRICTS_;
-    static constexpr bool DIAGONAL = DIAGONAL_, RESTRICTS = RESTRICTS_;
-    static constexpr bool SINGLE = sizeof(typename F::real) == sizeof(float);
-    static constexpr bool PROLONGS = SINGLE && !RESTRICTS && STEPS <= HS_MAX_SMOOTHING;
-    // Unrolling saves moves between the stages, where there are registers to spare.
-    static constexpr int UNROLL = SINGLE && DIAGONAL && STEPS >= 7 ? 1 : 2;
+template <typename T_, int DIMS, int STEPS, pass_kind KIND> struct pipeline {
+    typedef T_ T;
+    static constexpr bool SINGLE = sizeof(T) == sizeof(float), RESTRICTS = KIND == RESTRICTING;
+    static constexpr bool TRANSFERS = transfers(KIND);
+    static constexpr bool HAS_MASS = SINGLE && KIND != PLAIN;
+    static constexpr int STAGES = STEPS + RESTRICTS;
 
-    // What is fetched. The last four take a slot only where they are used.
-    enum { FROM, FROM_OLD, B, WEST, AHEAD, SOUTH, NORTH };
-    static constexpr int MASS = F::DIMS == 3 ? NORTH + 1 : SOUTH, COARSE = MASS + SINGLE;
+    // What is fetched. Inputs that a pass never has take no slot.
+    enum { B, WEST, AHEAD, SOUTH, NORTH };
+    static constexpr int MASS = DIMS == 3 ? NORTH + 1 : SOUTH, FROM = MASS + HAS_MASS,
+                         FROM_OLD = FROM + 1, COARSE = FROM_OLD;
+    // Each stage shows its x. A first one from zero has none, and lends its slot.
+    enum { RESIDUAL };
 
-    typedef hs_cuda::team<F, COARSE + PROLONGS, STAGES + RESTRICTS> Team;
-    typedef typename F::real T;
-    typedef typename F::cells P;
+    typedef team<typename tuned<DIMS>::template relax<T, STAGES>, RESTRICTS ? FROM : FROM + 2,
+                 STAGES>
+        Team;
+    typedef typename Team::cells P;
 
     // The equations of the plane that a stage works on.
     struct equations {
         faces<Team> face;
-        P b, mass, inverse_diagonal;
+        P b, inverse_diagonal;
     };
 
     Team &team;
@@ -45,44 +59,42 @@ template <typename F, int STEPS_, bool DIAGONAL_, bool RESTRICTS_> struct pipeli
     const int64_t row_stride;
     equations stage[STAGES] = {};
     window<P> x[STAGES] = {};
-    P face_behind_last = {}, last_residual = {};
+    P last_residual = {};
 
     // A step takes in a plane of x, and the equations of the one before.
     DEVICE void request(position next) {
         const int64_t ahead = next.index, here = ahead - t.stride;
-        if (job.from)
+        if (!RESTRICTS && job.from)
             team.fetch(FROM, job.from + ahead);
-        if constexpr (PROLONGS)
-            if (job.coarse.x)
-                job.coarse.request(team, COARSE, t, next.plane);
-        if (next.n >= 1)
-            team.fetch(AHEAD, job.face[F::ALONG] + ahead);
-        if (next.n < 2)
+        if constexpr (KIND == PROLONGING)
+            job.coarse.request(team, COARSE, t, next.plane);
+        team.fetch(AHEAD, job.face[Team::ALONG] + ahead);
+        if (next.n < FIRST_FULL_STEP)
             return;
-        if (job.from_old)
+        if (!TRANSFERS && job.from_old)
             team.fetch(FROM_OLD, job.from_old + here);
         team.fetch(B, job.b + here);
         team.fetch(WEST, job.face[0] + here);
-        if constexpr (F::DIMS == 3) {
+        if constexpr (DIMS == 3) {
             team.fetch(SOUTH, job.face[1] + here);
             team.fetch(NORTH, job.face[1] + here + row_stride);
         }
-        if (SINGLE && job.mass)
+        if (HAS_MASS && job.mass)
             team.fetch(MASS, job.mass + here);
     }
 
     // Hands each plane's equations on to the next stage.
     DEVICE void take_equations(const P *in) {
-        face_behind_last = stage[STAGES - 1].face.ahead;
+        const P face_behind_last = stage[STAGES - 1].face.ahead;
         EACH (k, STAGES - 1)
             stage[STAGES - 1 - k] = stage[STAGES - 2 - k];
 
         equations &first = stage[0];
         first.b = in[B];
         first.face.west = in[WEST];
-        first.face.last_east = next_cell_in_mesh(in[WEST], t);
+        first.face.last_east = next_cell(in[WEST]);
         first.face.ahead = in[AHEAD];
-        if constexpr (F::DIMS == 3) {
+        if constexpr (DIMS == 3) {
             first.face.south = in[SOUTH];
             first.face.north = in[NORTH];
         }
@@ -91,25 +103,36 @@ template <typename F, int STEPS_, bool DIAGONAL_, bool RESTRICTS_> struct pipeli
             stage[s].face.behind = stage[s + 1].face.ahead;
         stage[STAGES - 1].face.behind = face_behind_last;
 
-        first.mass = P::all(1);
-        if constexpr (SINGLE)
-            if (job.mass)
-                first.mass = in[MASS];
-        if constexpr (DIAGONAL)
-            first.inverse_diagonal =
-                RESTRICTS && !job.diagonal ? P::all(1) : reciprocal(first.mass + first.face.sum());
+        // Padding has no mass, and a NaN from there would pass even through a wall.
+        P mass = P::all(1);
+        if constexpr (HAS_MASS)
+            EACH (n, Team::WIDTH)
+                mass.cell[n] = fmaxf(job.mass ? in[MASS].cell[n] : 1, 1);
+        first.inverse_diagonal = reciprocal(mass + first.face.sum());
     }
 
-    DEVICE P residual(int s, P x_ahead) const {
-        const P own = SINGLE ? stage[s].mass * x[s].here : x[s].here;
-        return (stage[s].b - own) - stage[s].face.outflow(team, s, x[s], x_ahead);
+    DEVICE P inflow(int s, P x_ahead) const {
+        return stage[s].face.inflow(team, s, stage[s].b, x[s], x_ahead);
+    }
+
+    // With M = D, x + M⁻¹(b - A x) is D⁻¹(b + Σ face x_Q).
+    DEVICE P relaxed(int s, P x_old, P x_ahead) const {
+        const equations &of = stage[s];
+        if (KIND == PLAIN) {
+            const P r = (of.b - x[s].here) - of.face.outflow(team, s, x[s], x_ahead);
+            return HS_RELAXED(x[s].here, x_old, r, job.momentum[s], job.weight[s]);
+        }
+        if (RESTRICTS && s == 0)
+            return job.weight[s] * (of.inverse_diagonal * of.b);
+        return (job.kept[s] * x[s].here - job.momentum[s] * x_old) +
+               job.weight[s] * of.inverse_diagonal * inflow(s, x_ahead);
     }
 
     DEVICE void finish(position now, P last, P before, double &sum) const {
         const unsigned mask = t.owns(now.plane - STEPS) ? t.mask : 0;
-        work_on<F::WIDTH>({now.index - STEPS * t.stride, mask}, [&](spot at) {
+        work_on<Team::WIDTH>({now.index - STEPS * t.stride, mask}, [&](spot at) {
             store(job.to, at, last);
-            if (job.to_old)
+            if (!TRANSFERS && job.to_old)
                 store(job.to_old, at, before);
             T dot = 0;
             add_dot(dot, at, stage[STEPS - 1].b, last);
@@ -119,26 +142,31 @@ template <typename F, int STEPS_, bool DIAGONAL_, bool RESTRICTS_> struct pipeli
 
     DEVICE void step(position now, const P *in, double &sum) {
         EACH (s, STAGES)
-            team.show(s, x[s].here);
+            if (!RESTRICTS || s > 0)
+                team.show(s, x[s].here);
         take_equations(in);
-        P ahead = job.from ? in[FROM] : P{}, old = job.from_old ? in[FROM_OLD] : P{};
-        if constexpr (PROLONGS)
-            if (job.coarse.x)
-                ahead = job.coarse.template prolong<Team>(ahead, in[COARSE], t, now.plane);
+        P ahead = {}, old = {};
+        if constexpr (!RESTRICTS)
+            ahead = job.from ? in[FROM] : P{};
+        if constexpr (!TRANSFERS)
+            old = job.from_old ? in[FROM_OLD] : P{};
+        if constexpr (KIND == PROLONGING)
+            ahead = ahead + job.coarse.prolong(in[COARSE]);
         team.meet();
 
         EACH (s, STEPS) {
-            const P r = residual(s, ahead), z = DIAGONAL ? stage[s].inverse_diagonal * r : r;
-            const P relaxed = HS_RELAXED(x[s].here, old, z, job.momentum[s], job.weight[s]);
+            const P next = relaxed(s, old, ahead);
             old = x[s].behind;
             x[s].slide(ahead);
-            ahead = relaxed;
+            ahead = next;
         }
         finish(now, ahead, x[STEPS - 1].behind, sum);
 
+        // After a few steps from zero D x is of the size of b, so this loses no digits.
         if constexpr (RESTRICTS) {
-            const P r = residual(STEPS, ahead);
-            job.coarse.restrict_to_coarse(team, STAGES, t, now.plane - STAGES, last_residual, r);
+            const P Dx = reciprocal(stage[STEPS].inverse_diagonal) * x[STEPS].here;
+            const P r = inflow(STEPS, ahead) - Dx;
+            job.coarse.restrict_to_coarse(team, RESIDUAL, t, now.plane - STAGES, last_residual, r);
             x[STEPS].slide(ahead);
             last_residual = r;
         }
@@ -154,7 +182,8 @@ __global__ void __launch_bounds__(Pipeline::Team::THREADS, Pipeline::Team::BLOCK
     await_turn();
     team.share(plan, [&](track t) {
         Pipeline stages = {team, job, t, plan.stride[1]};
-        team.template march<Pipeline::UNROLL>(
+        // Unrolling saves moves between the stages; any more is slower.
+        team.template march<2>(
             t, along, 1, [&](position next) { stages.request(next); },
             [&](position now, const typename Pipeline::P *in) { stages.step(now, in, sum); });
     });
@@ -176,33 +205,20 @@ inline margins relax_margins(int dims, int stages, bool from_zero, const transfe
     return reach;
 }
 
-template <typename Pipeline>
-void launch_pipeline(const hs_region *at, const relaxation<typename Pipeline::T> &job) {
-    typedef typename Pipeline::Team Team;
-    const margins reach =
-        relax_margins(Team::DIMS, Pipeline::STAGES, !job.from && !job.coarse.x, job.coarse);
-    launch_march<Team, relax_kernel<Pipeline>>(at, reach, job);
-}
-
 // Finds the kernel for `steps` among those for STEPS or fewer.
-template <typename F, int STEPS>
-void launch_steps(const hs_region *at, int steps, const relaxation<typename F::real> &job) {
-    typedef pipeline<F, STEPS, true, false> scaled;
+template <int DIMS, pass_kind KIND, int STEPS, typename T>
+void launch_steps(const hs_region *at, int steps, const relaxation<T> &job) {
     if constexpr (STEPS > 1)
         if (steps < STEPS)
-            return launch_steps<F, STEPS - 1>(at, steps, job);
-    if constexpr (scaled::PROLONGS)
-        if (job.coarse.b)
-            return launch_pipeline<pipeline<F, STEPS, true, true>>(at, job);
-    if (job.diagonal)
-        launch_pipeline<scaled>(at, job);
-    else
-        launch_pipeline<pipeline<F, STEPS, false, false>>(at, job);
+            return launch_steps<DIMS, KIND, STEPS - 1>(at, steps, job);
+    typedef pipeline<T, DIMS, STEPS, KIND> Pipeline;
+    const margins reach =
+        relax_margins(DIMS, Pipeline::STAGES, !job.from && !job.coarse.x, job.coarse);
+    launch_march<typename Pipeline::Team, relax_kernel<Pipeline>>(at, reach, job);
 }
 
-template <typename F>
+template <typename T, pass_kind KIND>
 void relax_as(const hs_region *at, const hs_stencil *A, const hs_relaxation *given) {
-    typedef typename F::real T;
     relaxation<T> job = {};
     job.b = (const T *)given->b;
     job.from = (const T *)given->from;
@@ -210,16 +226,19 @@ void relax_as(const hs_region *at, const hs_stencil *A, const hs_relaxation *giv
     job.to = (T *)given->to;
     job.to_old = (T *)given->to_old;
     job.mass = (const T *)A->mass;
-    for (int d = 0; d < F::DIMS; d++)
+    for (int d = 0; d < 3; d++)
         job.face[d] = (const T *)A->face[d];
     for (int k = 0; k < given->steps; k++) {
         job.momentum[k] = k > 0 || given->from_old ? (T)given->momentum[k] : 0;
         job.weight[k] = (T)given->weight[k];
+        job.kept[k] = (T)(1.0 + job.momentum[k] - job.weight[k]);
     }
-    job.diagonal = given->diagonal;
-    if (given->coarse_x || given->coarse_b)
-        job.coarse = transfer(at, given);
-    launch_steps<F, tuned<F::DIMS>::MAX_STEPS>(at, given->steps, job);
+    if (transfers(KIND))
+        job.coarse = transfer(at->tile, given);
+    if (at->tile->dims == 2)
+        launch_steps<2, KIND, most_steps<2>(KIND)>(at, given->steps, job);
+    else
+        launch_steps<3, KIND, most_steps<3>(KIND)>(at, given->steps, job);
 }
 
 // The two precisions have a file each, so that they compile side by side.

@@ -11,22 +11,16 @@ struct transfer {
     float *b;
     int64_t origin, stride[3]; // on the coarse tile
     int shift[3];
-    int odd[3];       // 1 where the tile's first cell is the second of its coarse cell
-    int lo[3], hi[3]; // the fine cells under valid values of x
+    int odd[3]; // 1 where the tile's first cell is the second of its coarse cell
 
     transfer() = default;
 
-    transfer(const hs_region *at, const hs_relaxation *job) : x(job->coarse_x), b(job->coarse_b) {
-        const hs_tile *fine = at->tile;
+    transfer(const hs_tile *fine, const hs_relaxation *job) : x(job->coarse_x), b(job->coarse_b) {
         const int64_t *first = fine->box.lo;
-        const hs_box valid =
-            hs_box_intersect(hs_box_grow(at->box, fine->dims, job->steps), hs_box_of(fine->mesh));
         for (int d = 0; d < 3; d++) {
             stride[d] = job->coarse->stride[d];
             shift[d] = job->shift[d];
             odd[d] = (int)(first[d] & shift[d]);
-            lo[d] = (int)(valid.lo[d] - first[d]);
-            hi[d] = (int)(valid.hi[d] - first[d]);
         }
         origin = hs_tile_index(job->coarse, first[0] >> shift[0], first[1] >> shift[1],
                                first[2] >> shift[2]);
@@ -41,41 +35,32 @@ struct transfer {
         return ((fine + odd[axis]) & shift[axis]) == 0;
     }
 
-    DEVICE bool covers(int axis, int fine) const {
-        return lo[axis] <= fine && fine < hi[axis];
+    // The coarse cell of a pack's first. Packs start at even cells, so cell n's is coarse(0, n) on.
+    template <int DIMS> DEVICE int64_t index(const track &t, int plane) const {
+        return origin + coarse(0, t.x) + (DIMS == 3 ? coarse(1, t.y) * stride[1] : 0) +
+               coarse(DIMS - 1, plane) * stride[DIMS - 1];
     }
 
-    template <int DIMS> DEVICE int64_t row(const track &t, int plane) const {
-        return origin + coarse(DIMS - 1, plane) * stride[DIMS - 1] +
-               (DIMS == 3 ? coarse(1, t.y) * stride[1] : 0);
-    }
-
-    template <typename Team> DEVICE spot covered(const track &t, int plane) const {
-        const bool in_row = covers(Team::ALONG, plane) && (Team::DIMS == 2 || covers(1, t.y));
-        return {row<Team::DIMS>(t, plane),
-                in_row && !t.repeats ? mask_within<Team::WIDTH>(t.x, lo[0], hi[0]) : 0};
-    }
-
+    // Each coarse value is fetched once, for the first of its cells in the pack.
     template <typename Team>
     DEVICE void request(Team &team, int input, const track &t, int plane) const {
-        const spot at = covered<Team>(t, plane);
+        const float *first = x + index<Team::DIMS>(t, plane);
         EACH (n, Team::WIDTH)
-            if (at.has(n))
-                team.fetch_cell(input, n, x + at.index + coarse(0, t.x + n));
+            if (n == 0 || leads(0, n))
+                team.fetch_cell(input, n, first + coarse(0, n));
     }
 
-    template <typename Team, typename P>
-    DEVICE P prolong(P fine, P fetched, const track &t, int plane) const {
-        return fine + only(covered<Team>(t, plane).mask, fetched);
+    template <int N> DEVICE pack<float, N> prolong(pack<float, N> fetched) const {
+        EACH (n, N - 1)
+            if (!leads(0, n + 1))
+                fetched.cell[n + 1] = fetched.cell[n];
+        return fetched;
     }
 
     // Takes the residual in `plane` and in the one before. The whole team calls it.
     template <typename Team, typename P>
     DEVICE void restrict_to_coarse(Team &team, int slot, const track &t, int plane, P r_behind,
                                    P r) const {
-        plane -= shift[Team::ALONG];
-        if (!t.owns(plane) || !leads(Team::ALONG, plane))
-            return;
         if (shift[Team::ALONG])
             r = r_behind + r;
         if (Team::DIMS == 3 && shift[1]) {
@@ -84,11 +69,14 @@ struct transfer {
             r = r + team.north(slot);
         }
         if (shift[0])
-            r = r + shifted_in(r, next_cell_in_mesh(r, t));
-        const spot at = {row<Team::DIMS>(t, plane), Team::DIMS == 2 || leads(1, t.y) ? t.mask : 0};
+            r = r + east_of(r);
+        plane -= shift[Team::ALONG];
+        if (!t.owns(plane) || !leads(Team::ALONG, plane) || (Team::DIMS == 3 && !leads(1, t.y)))
+            return;
+        float *first = b + index<Team::DIMS>(t, plane);
         EACH (n, Team::WIDTH)
-            if (at.has(n) && leads(0, t.x + n))
-                b[at.index + coarse(0, t.x + n)] = r.cell[n];
+            if (t.mask >> n & 1 && leads(0, n))
+                first[coarse(0, n)] = r.cell[n];
     }
 };
 

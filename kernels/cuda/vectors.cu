@@ -35,20 +35,19 @@ static void unpack_box(const hs_region *at, size_t cell_bytes, const void *buffe
         walk(at, unpack_op<double>{{}, (const double *)buffer, (double *)field});
 }
 
-template <typename T> struct combine_op : walker<2> {
+struct combine_op : walker<2> {
     double a, b;
-    const T *x;
+    const double *x;
     double *y;
 
     DEVICE void operator()(patch at, double *) const {
-        const pair scaled = b == 0 ? pair{} : b * load_pair(y, at);
-        store(y, at, a * load_pair(x, at).template as<double>() + scaled);
+        const pair scaled = b == 0 ? pair{} : b * load_pair(y, at.index);
+        store(y, at, a * load_pair(x, at.index) + scaled);
     }
 };
 
-template <typename T>
-static void combine(const hs_region *at, double a, const T *x, double b, double *y) {
-    walk(at, combine_op<T>{{}, a, b, x, y});
+static void combine(const hs_region *at, double a, const double *x, double b, double *y) {
+    walk(at, combine_op{{}, a, b, x, y});
 }
 
 // Kahan's compensated sum within a thread; across threads the sum is a tree.
@@ -58,7 +57,7 @@ struct dot_op : walker<2, 1> {
 
     DEVICE void operator()(patch at, double *sums) {
         double term = -excess;
-        add_dot(term, at, load_pair(x, at), y ? load_pair(y, at) : pair::all(1));
+        add_dot(term, at, load_pair(x, at.index), y ? load_pair(y, at.index) : pair::all(1));
         const double sum = sums[0] + term;
         excess = (sum - sums[0]) - term;
         sums[0] = sum;
@@ -75,8 +74,8 @@ struct descend_op : walker<2, 1> {
     double *u, *r;
 
     DEVICE void operator()(patch at, double *sums) const {
-        const pair u_new = load_pair(u, at) + alpha * load_pair(p, at);
-        const pair r_new = load_pair(r, at) - alpha * load_pair(w, at);
+        const pair u_new = load_pair(u, at.index) + alpha * load_pair(p, at.index);
+        const pair r_new = load_pair(r, at.index) - alpha * load_pair(w, at.index);
         store(u, at, u_new);
         store(r, at, r_new);
         add_dot(sums[0], at, r_new, r_new);
@@ -90,11 +89,12 @@ static void descend(const hs_region *at, double alpha, const double *p, const do
 
 struct pipe_op : walker<2, HS_CG_SUMS>, hs_pipe_update {
     DEVICE void operator()(patch at, double *sums) const {
-        const pair p_old = load_pair(p, at), s_old = load_pair(s, at);
-        const pair u_new = load_pair(u, at) + alpha * p_old;
-        const pair p_new = (load_pair(z, at) - alpha * load_pair(t, at)) + beta * p_old;
-        const pair r_new = load_pair(r, at) - alpha * s_old;
-        const pair s_new = (load_pair(az, at) - alpha * load_pair(this->at, at)) + beta * s_old;
+        const pair p_old = load_pair(p, at.index), s_old = load_pair(s, at.index);
+        const pair u_new = load_pair(u, at.index) + alpha * p_old;
+        const pair p_new = (load_pair(z, at.index) - alpha * load_pair(t, at.index)) + beta * p_old;
+        const pair r_new = load_pair(r, at.index) - alpha * s_old;
+        const pair s_new =
+            (load_pair(az, at.index) - alpha * load_pair(this->at, at.index)) + beta * s_old;
         store(u, at, u_new);
         store(p, at, p_new);
         store(r, at, r_new);
@@ -135,8 +135,7 @@ static void mix(const hs_region *at, double fraction, hs_pairing pairing, const 
 void add_vector_kernels(hs_kernels *table) {
     table->pack = pack_box;
     table->unpack = unpack_box;
-    table->combine = combine<double>;
-    table->widen = combine<float>;
+    table->combine = combine;
     table->dot = dot;
     table->descend = descend;
     table->pipe_update = pipe_update;

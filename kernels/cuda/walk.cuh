@@ -11,16 +11,19 @@ namespace hs_cuda {
 // A patch is a pack of WIDTH cells and the HEIGHT - 1 packs above it.
 template <int WIDTH_, int SUMS_ = 0, int HEIGHT_ = 1> struct walker {
     enum { WIDTH = WIDTH_, HEIGHT = HEIGHT_, SUMS = SUMS_ };
+    enum { BLOCKS = 0 }; // that must fit a multiprocessor; 0 leaves the registers to the compiler
 };
 
 struct patch : spot {
     int64_t number;
     int offset[3]; // from the box's lowest corner
+    int rows;      // of the box, from this one up
 };
 
 struct walk_plan {
     int64_t first_index, stride[3];
     int first_x, width; // the first pack starts at or before the box, at an aligned cell
+    int height;
     unsigned patches[3];
     unsigned leap[3]; // a thread's way from one patch to its next
     sum_target target;
@@ -29,7 +32,8 @@ struct walk_plan {
 enum { WALK_THREADS = 256 };
 
 template <typename Op>
-__global__ void __launch_bounds__(WALK_THREADS) walk_kernel(const walk_plan plan, Op op) {
+__global__ void __launch_bounds__(WALK_THREADS, Op::BLOCKS)
+    walk_kernel(const walk_plan plan, Op op) {
     const unsigned thread = blockIdx.x * WALK_THREADS + threadIdx.x;
     const unsigned row = thread / plan.patches[0];
     unsigned i = thread % plan.patches[0], j = row % plan.patches[1], k = row / plan.patches[1];
@@ -39,7 +43,8 @@ __global__ void __launch_bounds__(WALK_THREADS) walk_kernel(const walk_plan plan
     for (int64_t number = thread; k < plan.patches[2]; number += gridDim.x * WALK_THREADS) {
         const int x = plan.first_x + (int)i * Op::WIDTH, y = (int)j * Op::HEIGHT;
         const int64_t index = plan.first_index + x + y * plan.stride[1] + k * plan.stride[2];
-        op(patch{{index, mask_within<Op::WIDTH>(x, 0, plan.width)}, number, {x, y, (int)k}}, sums);
+        const spot at = {index, mask_within<Op::WIDTH>(x, 0, plan.width)};
+        op(patch{at, number, {x, y, (int)k}, plan.height - y}, sums);
 
         i += plan.leap[0], j += plan.leap[1], k += plan.leap[2];
         if (i >= plan.patches[0])
@@ -63,8 +68,9 @@ template <typename Op> void walk(const hs_region *at, Op op) {
     plan.stride[2] = tile->stride[2];
     plan.first_x = -(int)(plan.first_index % Op::WIDTH);
     plan.width = (int)hs_box_extent(box, 0);
+    plan.height = (int)hs_box_extent(box, 1);
     plan.patches[0] = (unsigned)hs_ceil_div(plan.width - plan.first_x, Op::WIDTH);
-    plan.patches[1] = (unsigned)hs_ceil_div(hs_box_extent(box, 1), Op::HEIGHT);
+    plan.patches[1] = (unsigned)hs_ceil_div(plan.height, Op::HEIGHT);
     plan.patches[2] = (unsigned)hs_box_extent(box, 2);
     plan.target = sums_of(at);
 
