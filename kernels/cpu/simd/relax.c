@@ -5,187 +5,169 @@
 // two small rings of slices, each overwriting the last but one, so only the inputs come from memory
 // and only the results go back. Blocks overlap, and compute their shared margins twice.
 #include "kernels/cpu/simd/relax_row.h"
+#include "kernels/cpu/simd/transfer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-// One slice of a field or ring, by the cell at the block's lowest corner.
-typedef struct {
-    real *corner;
-    int64_t row_stride;
-} slice;
+// In 2D the front moves by as many rows as hold this many vectors.
+enum { VECTORS_A_MOVE = 128 };
 
-typedef struct {
-    const hs_tile *tile;
-    const hs_stencil *A;
-    const hs_relaxation *how;
-    int axis;       // of the march
-    bool from_zero; // then iterate 0 is the first step's result; otherwise it is the input
-    int layers;     // the iterates after 0, and the residual if it is restricted
-    hs_box block;
-    hs_box target; // the block, with the fine cells of its coarse cells
-    real *rings, *zeros, *residuals;
-    int64_t row_stride, slice_size, corner;
-    int slots;
-    int64_t lap; // the last slice that the front put into slot 0
-    double bx;
-} wavefront;
+// A layer's work at one position of the front: some rows, all in one plane.
+typedef void patch_kernel(wavefront *wave, int layer, const hs_box *patch);
 
-// A row's place: by y and z in the mesh, and by its number in a slice, from the block's lowest.
-typedef struct {
-    int64_t j, k, number;
-} row_place;
-
-static row_place place_of(const wavefront *wave, int64_t number, int64_t m) {
-    return wave->axis == 1 ? (row_place){m, 0, 0}
-                           : (row_place){wave->block.lo[1] + number, m, number};
+// The face to a wall is zero, so any finite value will do beyond it. Past a row's ends these zeros
+// are one; across the other walls, the row itself stands in.
+HS_INLINE void close_row(real *cells, int64_t width) {
+    cells[-1] = cells[width] = 0;
 }
 
-HS_INLINE slice field_slice(const wavefront *wave, const void *field, int64_t m) {
-    const row_place at = place_of(wave, 0, m);
-    return (slice){(real *)field + hs_tile_index(wave->tile, wave->block.lo[0], at.j, at.k),
-                   wave->tile->stride[1]};
-}
-
-HS_INLINE slice iterate_slice(const wavefront *wave, int iterate, int64_t m) {
-    const hs_relaxation *how = wave->how;
-    if (iterate < 0 && how->from_old)
-        return field_slice(wave, how->from_old, m);
-    if (iterate < 0)
-        return (slice){wave->zeros, 0};
-    if (iterate == 0 && how->from && !how->coarse_x)
-        return field_slice(wave, how->from, m);
-    const int64_t slot = m - wave->lap + (m < wave->lap ? wave->slots : 0);
-    const int64_t position = (int64_t)(iterate % 2) * wave->slots + slot;
-    return (slice){wave->rings + position * wave->slice_size + wave->corner, wave->row_stride};
-}
-
-static real *cell_of(slice of, row_place at, int64_t i) {
-    return of.corner + at.number * of.row_stride + i;
-}
-
-// Iterate 0 on the box, from the coarse level. Beyond the walls it is zero.
-static void prolong_row(const wavefront *wave, hs_box box, row_place at, real *x) {
-    const hs_relaxation *how = wave->how;
-    const int64_t *mesh = wave->tile->mesh, origin = wave->block.lo[0];
-    const bool inside = at.j >= 0 && at.j < mesh[1] && at.k >= 0 && at.k < mesh[2];
-    const int64_t lo = hs_max(box.lo[0], 0), hi = inside ? hs_min(box.hi[0], mesh[0]) : lo;
-    if (inside) {
-        const int64_t first = lo >> how->shift[0], fine = first << how->shift[0];
-        prolong_cells(x + (fine - origin),
-                      how->from
-                          ? (const real *)how->from + hs_tile_index(wave->tile, fine, at.j, at.k)
-                          : wave->zeros + (fine - origin),
-                      how->coarse_x + hs_tile_index(how->coarse, first, at.j >> how->shift[1],
-                                                    at.k >> how->shift[2]),
-                      ((hi - 1) >> how->shift[0]) + 1 - first, how->shift[0]);
-    }
-    memset(x + (box.lo[0] - origin), 0, (size_t)(lo - box.lo[0]) * sizeof *x);
-    memset(x + (hi - origin), 0, (size_t)(box.hi[0] - hi) * sizeof *x);
-}
-
-// Adds a row of residuals to the block's coarse cells.
-static void restrict_row(const wavefront *wave, row_place at) {
-    const int *shift = wave->how->shift;
-    const hs_box box = hs_box_coarsen(wave->block, shift);
-    const int64_t j = at.j >> shift[1], k = at.k >> shift[2];
-    if (j < box.lo[1] || k < box.lo[2] || hs_box_empty(box))
-        return;
-    restrict_cells(wave->how->coarse_b + hs_tile_index(wave->how->coarse, box.lo[0], j, k),
-                   (at.j & shift[1]) || (at.k & shift[2]),
-                   wave->residuals + ((box.lo[0] << shift[0]) - wave->block.lo[0]),
-                   hs_box_extent(box, 0), shift[0]);
-}
-
-static void point_at_matrix(const wavefront *wave, int64_t n, row *it) {
-    it->b = (const real *)wave->how->b + n;
-    it->mass = wave->A->mass ? (const real *)wave->A->mass + n : NULL;
-    for (int d = 0; d <= wave->axis; d++) {
-        it->face_lo[d] = (const real *)wave->A->face[d] + n;
-        it->face_hi[d] = it->face_lo[d] + wave->tile->stride[d];
+static void prolong(wavefront *wave, int layer, const hs_box *patch) {
+    const int64_t *lo = patch->lo, *hi = patch->hi;
+    cursor out = in_iterate(wave, wave->tile->dims, layer, lo[0], lo[1], lo[2]);
+    for (int64_t j = lo[1]; j < hi[1]; j++, out.row = row_above(out)) {
+        prolong_row(wave, out.row, lo[0], hi[0], j, lo[2]);
+        close_row(out.row, hi[0] - lo[0]);
     }
 }
 
-// The last layer writes to the fields, as far as the block goes.
-static void point_at_results(const wavefront *wave, row_place at, int64_t n, row *it) {
-    const hs_relaxation *how = wave->how;
-    const bool in_block = at.j < wave->block.hi[1] && at.k < wave->block.hi[2];
-    real *copy = how->coarse_b ? how->to : how->to_old;
-    it->out = how->coarse_b ? wave->residuals : (real *)how->to + n;
-    it->copy = copy ? copy + n : NULL;
-    it->delivered = in_block ? hs_box_extent(wave->block, 0) : 0;
+static int step_of(const wavefront *wave, int layer) {
+    return (int)hs_min(wave->how->from ? hs_max(layer - 1, 0) : layer, wave->how->steps - 1);
 }
 
-static row_kernel *kernel_of(const wavefront *wave, int layer, real momentum) {
-    const bool plain = momentum == 0 && wave->how->diagonal;
-    unsigned variant = (layer == 0 ? FIRST_STEP
-                        : plain    ? PLAIN_STEP
-                                   : STEP) |
-                       (wave->how->diagonal ? DIAGONAL : 0);
+HS_INLINE row first_row(const wavefront *wave, int layer, const hs_box *patch) {
+    const hs_stencil *A = wave->A;
+    const int64_t *stride = wave->tile->stride;
+    return (row){wave->how->b,
+                 (const real *)A->mass,
+                 {A->face[0], A->face[1], A->face[2]},
+                 {1, stride[1], stride[2]},
+                 hs_tile_index(wave->tile, patch->lo[0], patch->lo[1], patch->lo[2]),
+                 .momentum = splat(wave->how->momentum[step_of(wave, layer)]),
+                 .weight = splat(wave->how->weight[step_of(wave, layer)]),
+                 .width = patch->hi[0] - patch->lo[0]};
+}
+
+HS_INLINE void relax_patch(wavefront *wave, int layer, const hs_box *patch, unsigned variant) {
+    const hs_relaxation *how = wave->how;
+    const int dims = variant & IN_3D ? 3 : 2;
+    const bool restricts = (variant & JOB) == RESIDUAL;
+    const int64_t *mesh = wave->tile->mesh, i = patch->lo[0], first = patch->lo[1],
+                  k = patch->lo[2];
+    const hs_box block = wave->block, parents = hs_box_coarsen(block, how->shift);
+    real *const copy = restricts ? how->to : how->to_old;
+
+    cursor x = in_iterate(wave, dims, layer - 1, i, first, k);
+    cursor old = in_iterate(wave, dims, layer - 2, i, first, k);
+    cursor out = restricts            ? in_one_row(wave, wave->residuals, i)
+                 : variant & DELIVERS ? in_field(wave, how->to, i, first, k)
+                                      : in_iterate(wave, dims, layer, i, first, k);
+    const int64_t behind =
+        in_iterate(wave, dims, layer - 1, i, first, hs_max(k - 1, 0)).row - x.row;
+    const int64_t ahead =
+        in_iterate(wave, dims, layer - 1, i, first, hs_min(k + 1, mesh[2] - 1)).row - x.row;
+
+    row it = first_row(wave, layer, patch);
+    it.x_lo[1] = first == 0 ? x.row : row_below(x);
+    for (int64_t j = first; j < patch->hi[1]; j++, it.n += it.stride[1]) {
+        it.x = x.row;
+        x.row = row_above(x);
+        it.x_hi[1] = j + 1 == mesh[1] ? it.x : x.row;
+        it.x_lo[2] = it.x + behind;
+        it.x_hi[2] = it.x + ahead;
+        it.x_old = old.row;
+        it.out = out.row;
+        it.copy = copy ? copy + it.n : NULL;
+        it.delivered = j < block.hi[1] && k < block.hi[2] ? block.hi[0] - i : 0;
+        relax_row(&it, variant);
+        if (restricts || !(variant & DELIVERS))
+            close_row(it.out, it.width);
+        if (restricts)
+            restrict_row(wave, &parents, j, k);
+        it.x_lo[1] = it.x;
+        old.row = row_above(old);
+        out.row = row_above(out);
+    }
+    if (variant & DELIVERS)
+        wave->bx += sum_lanes(it.bx);
+}
+
+// Only coarse levels have a mass, and they are smoothed in floats with M = D.
+HS_INLINE void relax_any_level(wavefront *wave, int layer, const hs_box *patch, unsigned variant) {
+    const bool smooths = (variant & DIAGONAL) || (variant & JOB) == RESIDUAL;
+    if (sizeof(real) == sizeof(float) && smooths && wave->A->mass)
+        relax_patch(wave, layer, patch, variant | MASS);
+    else
+        relax_patch(wave, layer, patch, variant);
+}
+
+#define VARIANTS(X)                                                                                \
+    X(first, FIRST_STEP)                                                                           \
+    X(first_diagonal, FIRST_STEP | DIAGONAL)                                                       \
+    X(step, STEP)                                                                                  \
+    X(step_diagonal, STEP | DIAGONAL)                                                              \
+    X(plain_diagonal, PLAIN_STEP | DIAGONAL)                                                       \
+    X(last_plain_diagonal, PLAIN_STEP | DIAGONAL | DELIVERS)                                       \
+    X(only, FIRST_STEP | DELIVERS)                                                                 \
+    X(only_diagonal, FIRST_STEP | DIAGONAL | DELIVERS)                                             \
+    X(last, STEP | DELIVERS)                                                                       \
+    X(last_diagonal, STEP | DIAGONAL | DELIVERS)                                                   \
+    X(residual, RESIDUAL | DELIVERS)
+
+#define DEFINE_KERNEL(name, variant)                                                               \
+    static void name##_2d(wavefront *wave, int layer, const hs_box *patch) {                       \
+        relax_any_level(wave, layer, patch, variant);                                              \
+    }                                                                                              \
+    static void name##_3d(wavefront *wave, int layer, const hs_box *patch) {                       \
+        relax_any_level(wave, layer, patch, (variant) | IN_3D);                                    \
+    }
+#define LIST_KERNEL(name, variant) [variant] = name##_2d, [(variant) | IN_3D] = name##_3d,
+
+VARIANTS(DEFINE_KERNEL)
+
+// NULL where iterate 0 is the input as it stands.
+static patch_kernel *kernel_of(const wavefront *wave, int layer) {
+    static patch_kernel *const KERNELS[2 * IN_3D] = {VARIANTS(LIST_KERNEL)};
+    const hs_relaxation *how = wave->how;
+    if (layer == 0 && how->from)
+        return how->coarse_x ? prolong : NULL;
+    const bool plain = how->momentum[step_of(wave, layer)] == 0 && how->diagonal;
+    unsigned variant = layer == 0 ? FIRST_STEP : plain ? PLAIN_STEP : STEP;
+    variant |= how->diagonal ? DIAGONAL : 0;
     if (layer == wave->layers)
-        variant = (wave->how->coarse_b ? RESIDUAL : variant) | DELIVERS;
-    return ROW_KERNELS[variant | (wave->axis == 2 ? IN_3D : 0)];
+        variant = (how->coarse_b ? RESIDUAL : variant) | DELIVERS;
+    return KERNELS[variant | (wave->tile->dims == 3 ? IN_3D : 0)];
 }
 
-HS_INLINE void compute_slice(wavefront *wave, int axis, int layer, int64_t m) {
-    const hs_relaxation *how = wave->how;
+// The cells of the mesh that a layer computes: the block, the rest of its coarse cells, and a
+// margin for the layers to come. Rows start early enough to keep the vectors aligned.
+static hs_box cells_of(const wavefront *wave, int layer) {
     const int margin = wave->layers - layer;
-    if (m < wave->target.lo[axis] - margin || (layer == 0 && !wave->from_zero && !how->coarse_x))
-        return;
-
-    const slice out = iterate_slice(wave, layer, m), old = iterate_slice(wave, layer - 2, m);
-    const slice x = iterate_slice(wave, layer - 1, m);
-    const slice below = iterate_slice(wave, layer - 1, m - 1);
-    const slice above = iterate_slice(wave, layer - 1, m + 1);
-    // Rows start early enough to keep the vectors aligned; the extra lanes are never used.
-    const int64_t start = -hs_round_up(margin, LANES), origin = wave->block.lo[0];
-    const int64_t step = hs_min(wave->from_zero ? layer : hs_max(layer - 1, 0), how->steps - 1);
-    row it;
-    it.momentum = (real)how->momentum[step];
-    it.weight = (real)how->weight[step];
-    it.width = wave->target.hi[0] + margin - origin - start;
-
-    const int64_t rows = axis == 1 ? 1 : hs_box_extent(wave->target, 1) + 2 * (int64_t)margin;
-    for (int64_t number = -margin; number < rows - margin; number++) {
-        const row_place at = place_of(wave, number, m);
-        if (layer == 0 && how->coarse_x) {
-            prolong_row(wave, hs_box_grow(wave->target, axis + 1, margin), at, cell_of(out, at, 0));
-            continue;
-        }
-        const int64_t n = hs_tile_index(wave->tile, origin + start, at.j, at.k);
-        point_at_matrix(wave, n, &it);
-        it.x = cell_of(x, at, start);
-        it.x_lo[1] = it.x - x.row_stride;
-        it.x_hi[1] = it.x + x.row_stride;
-        it.x_lo[axis] = cell_of(below, at, start);
-        it.x_hi[axis] = cell_of(above, at, start);
-        it.x_old = cell_of(old, at, start);
-        it.out = cell_of(out, at, start);
-        if (margin == 0)
-            point_at_results(wave, at, n, &it);
-        wave->bx += kernel_of(wave, layer, it.momentum)(&it);
-        if (margin == 0 && how->coarse_b)
-            restrict_row(wave, at);
-    }
+    hs_box box = wave->block;
+    for (int d = 0; d < 3 && wave->how->coarse_b; d++)
+        box.hi[d] += box.hi[d] & wave->how->shift[d];
+    box = hs_box_grow(box, wave->tile->dims, margin);
+    if (layer > 0 || !wave->how->coarse_x)
+        box.lo[0] = wave->block.lo[0] - hs_round_up(margin, LANES);
+    return hs_box_intersect(box, hs_box_of(wave->tile->mesh));
 }
 
-static void march(wavefront *wave) {
-    wave->target = wave->block;
-    for (int d = 0; d < 3 && wave->how->coarse_b; d++)
-        wave->target.hi[d] += wave->block.hi[d] & wave->how->shift[d];
-
-    const hs_box all = hs_box_grow(wave->target, wave->tile->dims, wave->layers);
-    wave->lap = all.lo[wave->axis];
-    for (int64_t front = wave->lap; front < all.hi[wave->axis]; front++) {
-        if (front == wave->lap + wave->slots)
-            wave->lap = front;
-        for (int layer = 0; layer <= wave->layers; layer++) {
-            if (wave->axis == 1)
-                compute_slice(wave, 1, layer, front - layer);
-            else
-                compute_slice(wave, 2, layer, front - layer);
-        }
+static void march(wavefront *wave, int64_t pace) {
+    const int axis = wave->tile->dims - 1, layers = wave->layers;
+    patch_kernel *kernels[HS_MAX_STEPS + 1];
+    hs_box cells[HS_MAX_STEPS + 1];
+    for (int layer = 0; layer <= layers; layer++) {
+        kernels[layer] = kernel_of(wave, layer);
+        cells[layer] = cells_of(wave, layer);
     }
+    const int64_t end = cells_of(wave, layers).hi[axis] + layers;
+    for (int64_t front = cells_of(wave, 0).lo[axis]; front < end; front += pace)
+        for (int layer = 0; layer <= layers; layer++) {
+            const hs_box patch =
+                hs_box_slice(cells[layer], axis, front - layer, front - layer + pace);
+            if (kernels[layer] && patch.lo[axis] < patch.hi[axis])
+                kernels[layer](wave, layer, &patch);
+        }
 }
 
 #ifdef HS_SINGLE
@@ -198,31 +180,29 @@ void RELAX(const hs_region *at, const hs_stencil *A, const hs_relaxation *how) {
     if (hs_box_empty(at->box))
         return;
     const int dims = at->tile->dims;
-    wavefront wave = {.tile = at->tile, .A = A, .how = how, .axis = dims - 1};
-    wave.from_zero = !how->from && !how->coarse_x;
-    wave.layers = how->steps - (wave.from_zero ? 1 : 0) + (how->coarse_b ? 1 : 0);
-    wave.slots = wave.layers + 2;
-
-    const int64_t live_bytes = (int64_t)sizeof(real) * (dims + 4) * wave.slots;
+    const int layers = how->steps - (how->from ? 0 : 1) + (how->coarse_b ? 1 : 0);
+    const int64_t depth = layers + 2, pad = hs_round_up(depth, LANES) + LANES;
     const hs_blocking blocking =
-        hs_cpu_blocking(at->box, dims, live_bytes, 6 * (int64_t)wave.slots);
-    const int64_t pad = hs_round_up(wave.slots, LANES) + LANES;
+        hs_cpu_blocking(at->box, dims, (int64_t)sizeof(real) * (dims + 4) * depth, 6 * depth);
     const int64_t width = hs_min(blocking.extent[0], hs_box_extent(at->box, 0));
-    const int64_t rows = hs_min(blocking.extent[1], hs_box_extent(at->box, 1));
-    wave.row_stride = hs_round_up(width + 2 * pad, HS_ROW_ALIGN);
-    wave.corner = pad + (dims == 2 ? 0 : wave.layers * wave.row_stride);
-    wave.slice_size = wave.row_stride * (dims == 2 ? 1 : rows + 2 * (int64_t)wave.layers + 1);
+    const int64_t pace =
+        dims == 2 ? hs_ceil_div((int64_t)VECTORS_A_MOVE * LANES, width + LANES) : 1;
 
-    const int64_t ring_cells = 2 * wave.slice_size * wave.slots;
+    wavefront wave = {at->tile, A, how, layers, .slots = pace + layers + 1};
+    wave.row_stride = hs_round_up(width + 2 * pad, HS_ROW_ALIGN);
+    wave.slice_size = wave.row_stride * (dims == 2 ? 1 : blocking.extent[1] + 2 * depth);
+    const int64_t ring_cells = 2 * wave.slots * wave.slice_size;
     wave.rings = aligned_alloc(64, (size_t)(ring_cells + 2 * wave.row_stride) * sizeof(real));
     if (!wave.rings)
         hs_die("out of memory for the relaxation's slices");
-    memset(wave.rings + ring_cells, 0, (size_t)wave.row_stride * sizeof(real));
-    wave.zeros = wave.rings + ring_cells + pad;
+    wave.zeros = memset(wave.rings + ring_cells, 0, (size_t)wave.row_stride * sizeof(real));
     wave.residuals = wave.zeros + wave.row_stride;
 
-    while (hs_next_block(at->box, blocking, &wave.block))
-        march(&wave);
+    while (hs_next_block(at->box, blocking, &wave.block)) {
+        for (int d = 0; d < 3; d++)
+            wave.corner[d] = wave.block.lo[d] - (d == 0 ? pad : layers + 1);
+        march(&wave, pace);
+    }
     if (at->sums)
         at->sums[0] += wave.bx;
     free(wave.rings);

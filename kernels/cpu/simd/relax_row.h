@@ -1,131 +1,76 @@
 // What a relaxation does to one row of cells, in doubles or in floats.
 #pragma once
 
-#include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/star.h"
 
 // A job, and flags. A plain step has no momentum. The last layer of a relaxation also delivers its
 // results.
-enum {
-    FIRST_STEP,
-    PLAIN_STEP,
-    STEP,
-    RESIDUAL,
-    JOB = 3,
-    DIAGONAL = 4,
-    DELIVERS = 8,
-    IN_3D = 16,
-    MASS = 32
-};
+enum { FIRST_STEP, PLAIN_STEP, STEP, RESIDUAL, JOB = 3 };
+enum { DIAGONAL = 4, DELIVERS = 8, IN_3D = 16, MASS = 32 };
 
-// Each pointer is to the row's first cell.
 typedef struct {
-    const real *b, *mass, *face_lo[3], *face_hi[3];
+    const real *b, *mass, *face[3];
+    int64_t stride[3], n; // of those fields, and the row's first element in them
+    // These point to the row's first cell.
     const real *x, *x_lo[3], *x_hi[3], *x_old; // the neighbours along y and z
     real *out;                                 // the next iterate, or the residual
     real *copy;                                // receives x on delivery, unless NULL
-    real momentum, weight;
+    vec momentum, weight;
     int64_t width;
     int64_t delivered; // the cells of `width` that are delivered
+    vec bx;
 } row;
 
-HS_INLINE vec relax_cells(const row *it, int64_t i, int lanes, unsigned variant) {
-    const unsigned job = variant & JOB;
-    const vec mass = variant & MASS ? load_once(it->mass + i) : splat(1);
-    const vec x = job == FIRST_STEP ? splat(0) : load_once(it->x + i), b = load(it->b + i);
-    vec z = job == FIRST_STEP ? b : b - mass * x, diagonal = mass;
-    const int dims = variant & IN_3D ? 3 : 2;
+// (1 - weight) x + weight D⁻¹(b + Σ face x_Q) takes no differences, and errs by no more than
+// rounding x does.
+HS_INLINE vec jacobi_step(const row *it, vec b, vec diagonal, star faces, star x, int dims) {
     UNROLLED for (int d = 0; d < dims; d++) {
-        const vec lo =
-            variant & DIAGONAL ? load_once(it->face_lo[d] + i) : load(it->face_lo[d] + i);
-        const real *upper = d == 0 ? it->face_lo[0] + i + 1 : it->face_hi[d] + i;
-        const vec hi = variant & DIAGONAL ? load_once(upper) : load(upper);
-        diagonal += lo + hi;
-        if (job != FIRST_STEP)
-            z -= HS_OUTFLOW(lo, hi, load(d == 0 ? it->x + i - 1 : it->x_lo[d] + i), x,
-                            load(d == 0 ? it->x + i + 1 : it->x_hi[d] + i));
+        b += faces.lo[d] * x.lo[d];
+        b += faces.hi[d] * x.hi[d];
     }
-    if (variant & DIAGONAL)
-        z /= diagonal;
+    return (1 - it->weight) * x.centre + b * (it->weight / diagonal);
+}
+
+HS_INLINE void relax_cells(row *it, int64_t i, int lanes, unsigned variant) {
+    const unsigned job = variant & JOB;
+    const int dims = variant & IN_3D ? 3 : 2;
+    const vec b = load(it->b + it->n + i);
+    const vec mass = variant & MASS ? load(it->mass + it->n + i) : splat(1);
+    star faces = stored_faces(it->face, it->n + i, it->stride, dims), x = {0};
+    UNROLLED for (int d = 0; d < dims && job != FIRST_STEP; d++) {
+        x.centre = variant & DIAGONAL ? load(it->x + i) : in_register(load(it->x + i));
+        x.lo[d] = load(d == 0 ? it->x + i - 1 : it->x_lo[d] + i);
+        x.hi[d] = load(d == 0 ? it->x + i + 1 : it->x_hi[d] + i);
+        faces.lo[d] = variant & DIAGONAL ? in_register(faces.lo[d]) : faces.lo[d];
+        faces.hi[d] = variant & DIAGONAL ? in_register(faces.hi[d]) : faces.hi[d];
+    }
+    const vec diagonal = variant & DIAGONAL ? plus_faces(mass, faces, dims) : splat(1);
+
+    vec out;
+    if (job == FIRST_STEP)
+        out = it->weight * b / diagonal;
+    else if (job == RESIDUAL)
+        out = -plus_outflow(mass * x.centre - b, faces, x, dims);
+    else if (variant & DIAGONAL)
+        out = jacobi_step(it, b, diagonal, faces, x, dims);
+    else
+        out = x.centre - it->weight * plus_outflow(x.centre - b, faces, x, dims);
     if (job == STEP)
-        z = HS_RELAXED(x, load(it->x_old + i), z, it->momentum, it->weight);
-    else if (job == PLAIN_STEP)
-        z = x + it->weight * z;
-    else if (job == FIRST_STEP)
-        z *= it->weight;
+        out += it->momentum * (x.centre - load(it->x_old + i));
 
-    store(it->out + i, z, job == RESIDUAL ? LANES : lanes);
-    if ((variant & DELIVERS) && it->copy)
-        store(it->copy + i, x, lanes);
-    return first_lanes(b * (job == RESIDUAL ? x : z), lanes);
-}
-
-// Writes whole vectors, but delivers exact cells. Returns b·x over those.
-HS_INLINE double relax_row_as(const row *shared, unsigned variant) {
-    const row it = *shared; // a local copy can stay in registers
-    vec bx = splat(0);
-    int64_t i = 0;
-    for (; variant & DELIVERS ? i + LANES <= it.delivered : i < it.width; i += LANES)
-        bx += relax_cells(&it, i, LANES, variant);
-    if (!(variant & DELIVERS))
-        return 0;
-    for (; i < it.width; i += LANES)
-        bx += relax_cells(&it, i, (int)hs_min(hs_max(it.delivered - i, 0), LANES - 1), variant);
-    return sum_lanes(bx);
-}
-
-HS_INLINE double relax_row(const row *it, unsigned variant) {
-    const bool may_be_coarse =
-        sizeof(real) == sizeof(float) && ((variant & DIAGONAL) || (variant & JOB) == RESIDUAL);
-    return may_be_coarse && it->mass ? relax_row_as(it, variant | MASS) : relax_row_as(it, variant);
-}
-
-typedef double row_kernel(const row *it);
-
-#define ROW_VARIANTS(X)                                                                            \
-    X(first, FIRST_STEP)                                                                           \
-    X(first_diagonal, FIRST_STEP | DIAGONAL)                                                       \
-    X(step, STEP)                                                                                  \
-    X(step_diagonal, STEP | DIAGONAL)                                                              \
-    X(plain_diagonal, PLAIN_STEP | DIAGONAL)                                                       \
-    X(last_plain_diagonal, PLAIN_STEP | DIAGONAL | DELIVERS)                                       \
-    X(only, FIRST_STEP | DELIVERS)                                                                 \
-    X(only_diagonal, FIRST_STEP | DIAGONAL | DELIVERS)                                             \
-    X(last, STEP | DELIVERS)                                                                       \
-    X(last_diagonal, STEP | DIAGONAL | DELIVERS)                                                   \
-    X(residual, RESIDUAL | DELIVERS)
-
-#define DEFINE_ROW(name, variant)                                                                  \
-    static double name##_2d(const row *it) {                                                       \
-        return relax_row(it, variant);                                                             \
-    }                                                                                              \
-    static double name##_3d(const row *it) {                                                       \
-        return relax_row(it, (variant) | IN_3D);                                                   \
+    store(it->out + i, out, job == RESIDUAL ? LANES : lanes);
+    if (variant & DELIVERS) {
+        if (it->copy)
+            store(it->copy + i, x.centre, lanes);
+        it->bx += first_lanes(b * (job == RESIDUAL ? x.centre : out), lanes);
     }
-#define LIST_ROW(name, variant) [variant] = name##_2d, [(variant) | IN_3D] = name##_3d,
-
-ROW_VARIANTS(DEFINE_ROW)
-static row_kernel *const ROW_KERNELS[2 * IN_3D] = {ROW_VARIANTS(LIST_ROW)};
-
-// x = from + coarse on `count` coarse cells, which have two fine ones each if `halved`.
-HS_INLINE void prolong_cells(real *restrict x, const real *restrict from,
-                             const float *restrict coarse, int64_t count, bool halved) {
-    if (!halved)
-        for (int64_t c = 0; c < count; c++)
-            x[c] = from[c] + coarse[c];
-    else
-        for (int64_t c = 0; c < count; c++) {
-            x[2 * c] = from[2 * c] + coarse[c];
-            x[2 * c + 1] = from[2 * c + 1] + coarse[c];
-        }
 }
 
-// coarse = so_far + the sum of r over each one's fine cells.
-HS_INLINE void restrict_cells(float *restrict coarse, bool so_far, const real *restrict r,
-                              int64_t count, bool halved) {
-    if (!halved)
-        for (int64_t c = 0; c < count; c++)
-            coarse[c] = (so_far ? coarse[c] : 0) + (float)r[c];
-    else
-        for (int64_t c = 0; c < count; c++)
-            coarse[c] = (so_far ? coarse[c] : 0) + (float)(r[2 * c] + r[2 * c + 1]);
+// Writes whole vectors, but delivers exact cells.
+HS_INLINE void relax_row(row *it, unsigned variant) {
+    int64_t i = 0;
+    for (; variant & DELIVERS ? i + LANES <= it->delivered : i < it->width; i += LANES)
+        relax_cells(it, i, LANES, variant);
+    for (; variant & DELIVERS && i < it->width; i += LANES)
+        relax_cells(it, i, (int)hs_min(hs_max(it->delivered - i, 0), LANES - 1), variant);
 }

@@ -48,9 +48,8 @@ HS_INLINE vec load(const real *from) {
     return *(const vec *)from;
 }
 
-// For a value with several uses, each of which GCC would otherwise give a load of its own.
-HS_INLINE vec load_once(const real *from) {
-    vec value = load(from);
+// For a loaded value with several uses, each of which GCC would otherwise give a load of its own.
+HS_INLINE vec in_register(vec value) {
 #ifdef IN_X86_REGISTERS
     __asm__("" : "+v"(value));
 #endif
