@@ -47,8 +47,8 @@ const hs_kernels *hs_cpu_kernels(const char *isa, hs_error *error) {
         tables[n] = (hs_kernels){.name = sets[n].name,
                                  .cg_in_place = true,
                                  .cache_bytes = hs_cpu_cache,
-                                 .best_steps = {8, 4},
-                                 .max_steps = {12, HS_MAX_SMOOTHING}};
+                                 .best_steps = {8, 6},
+                                 .max_steps = {12, 8}};
         hs_cpu_install_memory(&tables[n]);
         hs_cpu_install_scalar(&tables[n]);
         sets[n].install(&tables[n]);

@@ -2,7 +2,7 @@
 #include "kernels/cpu/simd/compact.h"
 #include "kernels/cpu/simd/phases.h"
 
-enum { DIAGONAL = 4, KEPT = 8 };
+enum { DIAGONAL = 4, KEPT = 8, ADVANCES_U = 16 };
 
 typedef struct {
     compact A;
@@ -50,6 +50,15 @@ HS_INLINE vec add_dots(operands *it, star p_new, spot here) {
     return w_scaled;
 }
 
+HS_INLINE void fetch_for_update(const operands *it, spot here) {
+    if (here.variant & KEPT)
+        return;
+    fetch_product(&it->A, it->p, here);
+    fetch_ahead(it->p_new + here.n);
+    if (here.variant & ADVANCES_U)
+        fetch_ahead(it->u + here.n);
+}
+
 // The stores come last, so that the two phases can share loads.
 HS_INLINE void sweep_at(void *context, spot here) {
     operands *it = context;
@@ -65,17 +74,21 @@ HS_INLINE void sweep_at(void *context, spot here) {
             store(it->kept + here.n, w, here.lanes);
     }
     if (here.variant & HS_FIRST) {
+        fetch_for_update(it, ahead);
         store(it->p_new + ahead.n, p_new, here.lanes);
-        if (it->u)
-            store(it->u + ahead.n, load(it->u + ahead.n) + it->alpha_old * p_old + it->alpha * p,
-                  here.lanes);
     }
+    if (here.variant & ADVANCES_U)
+        store(it->u + ahead.n, load(it->u + ahead.n) + it->alpha_old * p_old + it->alpha * p,
+              here.lanes);
 }
 
 HS_INLINE void sweep_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
                          unsigned variant) {
     operands it = *shared; // a local copy can stay in registers
-    walk_phases(sweep_at, &it, tile, box, dims, variant);
+    if ((variant & HS_FIRST) && it.u)
+        walk_phases(sweep_at, &it, tile, box, dims, variant | ADVANCES_U);
+    else
+        walk_phases(sweep_at, &it, tile, box, dims, variant);
     UNROLLED for (int n = 0; n < HS_CG_SUMS; n++) {
         shared->sums[n] = it.sums[n];
     }

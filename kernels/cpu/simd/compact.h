@@ -8,16 +8,24 @@ typedef struct {
     const double *c;
     int64_t stride[3];
     vec scale[3];
+    bool streams; // whether a solver's few fields are too large for the cache
 } compact;
 
 HS_INLINE compact compact_of(const hs_region *at, const hs_operator *A) {
     return (compact){A->c,
                      {1, at->tile->stride[1], at->tile->stride[2]},
-                     {splat(A->scale[0]), splat(A->scale[1]), splat(A->scale[2])}};
+                     {splat(A->scale[0]), splat(A->scale[1]), splat(A->scale[2])},
+                     (size_t)at->tile->size * 4 * sizeof(double) > hs_cpu_cache()};
 }
 
 HS_INLINE star star_of(const compact *A, const double *x, spot here) {
     return star_at(x + here.n, A->stride, here.dims);
+}
+
+// What the product with x will need from memory: of a star, only the last slice is new.
+HS_INLINE void fetch_product(const compact *A, const double *x, spot here) {
+    fetch_ahead(A->c + here.n + A->stride[here.dims - 1]);
+    fetch_ahead(x + here.n + A->stride[here.dims - 1]);
 }
 
 // Before scaling. Only a wall's c makes a sum negative.

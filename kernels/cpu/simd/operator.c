@@ -11,8 +11,19 @@ typedef struct {
     vec sums[2];
 } operands;
 
+HS_INLINE void fetch_operands(const operands *it, spot here) {
+    if (!it->A.streams)
+        return;
+    fetch_product(&it->A, it->x, here);
+    if (it->b)
+        fetch_ahead(it->b + here.n);
+    if (it->y)
+        fetch_ahead(it->y + here.n);
+}
+
 HS_INLINE void apply_at(void *context, spot here) {
     operands *it = context;
+    fetch_operands(it, here);
     const star x = star_of(&it->A, it->x, here);
     const vec y = product(&it->A, faces_of(&it->A, here), x, here);
     if (it->y)
@@ -28,6 +39,7 @@ static void apply(const hs_region *at, const hs_operator *A, const double *x, do
 
 HS_INLINE void residual_at(void *context, spot here) {
     operands *it = context;
+    fetch_operands(it, here);
     const star faces = faces_of(&it->A, here), u = star_of(&it->A, it->x, here);
     const vec r = load(it->b + here.n) - product(&it->A, faces, u, here);
     const vec du = diagonal_of(&it->A, faces, here) * u.centre;

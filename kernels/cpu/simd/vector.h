@@ -56,6 +56,13 @@ HS_INLINE vec in_register(vec value) {
     return value;
 }
 
+// For a stream from memory. The hardware's own prefetcher stays too close to hide a busy memory's
+// latency behind arithmetic.
+HS_INLINE void fetch_ahead(const void *stream) {
+    enum { AHEAD = 1536 };
+    __builtin_prefetch((const char *)stream + AHEAD);
+}
+
 // A row may end within a vector. Loads run on into the padding; stores and sums do not.
 HS_INLINE void store(real *to, vec value, int lanes) {
     if (lanes == LANES) {
