@@ -36,10 +36,15 @@ static bool gather(hs_partition *partition, int64_t extent) {
     return gathered;
 }
 
+static int smoothing_steps(const hs_partition *partition) {
+    const int halvings = partition->shift[0] + partition->shift[1] + partition->shift[2];
+    return halvings < 3 ? HS_FINE_SMOOTHING : HS_MAX_SMOOTHING;
+}
+
 static hs_layout *new_layout(hs_worker *worker, const hs_partition *partition, bool finest) {
     hs_layout *layout = hs_new_state(worker, sizeof *layout);
     layout->partition = *partition;
-    layout->tile = hs_worker_tile(worker, partition, HS_LEVEL_GHOSTS);
+    layout->tile = hs_worker_tile(worker, partition, smoothing_steps(partition) + 2);
     layout->stencil = hs_new_stencil(worker, &layout->tile, true);
     layout->stencil.mass = finest ? NULL : hs_new_mass(worker, &layout->tile);
     layout->b = hs_new_field(worker, &layout->tile, sizeof(float));
@@ -94,17 +99,18 @@ static hs_level *build(hs_worker *worker, hs_layout *given, bool finest, double 
     hs_level *level = hs_new_state(worker, sizeof *level);
     hs_partition partition = given->partition;
     level->given = level->own = given;
+    level->steps = smoothing_steps(&partition);
     // Even the finest tiles must be two cells thick, so that each holds a coarse cell.
     if (gather(&partition, finest ? 2 : least_extent(worker)))
         level->own = new_layout(worker, &partition, finest);
     hs_spread_stencil(worker, between(given, level->own, 0), &given->stencil, &level->own->stencil);
 
-    level->b_halo = new_halo(worker, given, level->own, hs_relax_reach(HS_SMOOTHING, true, true));
+    level->b_halo = new_halo(worker, given, level->own, hs_relax_reach(level->steps, true, true));
     if (!finest || level->own != given)
-        level->z_halo = new_halo(worker, level->own, given, HS_SMOOTHING);
+        level->z_halo = new_halo(worker, level->own, given, level->steps);
     if (choose_axes(level, faces)) {
         level->x = hs_new_field(worker, &level->own->tile, sizeof(float));
-        level->x_halo = new_halo(worker, level->own, level->own, HS_SMOOTHING);
+        level->x_halo = new_halo(worker, level->own, level->own, level->steps);
         level->coarser = build(worker, coarsen(worker, level), false, faces);
     }
     return level;

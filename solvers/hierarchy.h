@@ -6,8 +6,12 @@
 
 #include "solvers/worker.h"
 
-// Chebyshev steps before and after the coarse correction.
-enum { HS_SMOOTHING = 3, HS_LEVEL_GHOSTS = HS_SMOOTHING + 2 };
+// Chebyshev steps before and after the coarse correction. Levels with at most an eighth of the
+// finest's cells take HS_MAX_SMOOTHING, which costs little and saves an iteration in fourteen.
+enum { HS_FINE_SMOOTHING = 3 };
+
+// A restriction reads two layers beyond the steps.
+enum { HS_FINE_GHOSTS = HS_FINE_SMOOTHING + 2 };
 
 // A level as one partition holds it.
 typedef struct {
@@ -27,6 +31,7 @@ struct hs_level {
     hs_halo *x_halo;
     hs_halo *z_halo; // from own to given
     double faces;    // a cell's faces sum to about so many times its mass, at most
+    int steps;       // of a smoothing
     int shift[3];    // 1 along the axes that the next level halves
     hs_level *coarser;
 };

@@ -9,8 +9,10 @@
 #include "solvers/solver.h"
 #include "solvers/spectrum.h"
 
-// The eigenvalues of D⁻¹A that the coarser level cannot see.
-static const hs_spectrum ROUGH = {0.55, 2};
+// What so many steps aim at, of the eigenvalues of D⁻¹A that the coarser level cannot see. Those
+// between there and 2 still shrink.
+static const hs_spectrum ROUGH[] = {
+    [HS_FINE_SMOOTHING] = {0.52, 1.85}, [HS_MAX_SMOOTHING] = {0.22, 1.85}};
 
 typedef struct {
     hs_level *finest;
@@ -24,12 +26,12 @@ static hs_cost cost(const hs_method *method, int dims, bool on_device) {
     const double stencil = dims * vector + 4 * coarse, fields = stencil + 3 * vector;
     const double cycle = 2 * stencil + 5 * vector + 8 * coarse;
     // Unblocked, the residual and all steps but one each way read x again, and the steps write it.
-    const double saved = (2 * HS_SMOOTHING - 1) * (stencil + 3 * vector) + vector;
-    return (hs_cost){.ghosts = HS_LEVEL_GHOSTS,
+    const double saved = (2 * HS_FINE_SMOOTHING - 1) * (stencil + 3 * vector) + vector;
+    return (hs_cost){.ghosts = HS_FINE_GHOSTS,
                      .fields = fields + 8,
                      .working_set = fields + 32,
                      .traffic = hs_mixed_pcg_traffic(on_device) + cycle,
-                     .applications = 2 * HS_SMOOTHING + 2,
+                     .applications = 2 * HS_FINE_SMOOTHING + 2,
                      .saved = saved};
 }
 
@@ -55,7 +57,7 @@ static void relax_behind(hs_worker *worker, const hs_level *level, const hs_rela
         worker->kernels->relax(&region, &own->stencil, relaxation);
         return;
     }
-    hs_overlap overlap = hs_overlap_begin(worker, halo, to, NULL, region, HS_SMOOTHING + 1);
+    hs_overlap overlap = hs_overlap_begin(worker, halo, to, NULL, region, level->steps + 1);
     for (const hs_region *at; (at = hs_overlap_next(&overlap));)
         worker->kernels->relax(at, &own->stencil, relaxation);
 }
@@ -69,7 +71,7 @@ static void descend_and_return(hs_worker *worker, const hs_level *level, double 
         relax_behind(worker, level, &solve, sums, level->b_halo, level->given->b, level->own->b);
         return;
     }
-    hs_relaxation down = smoothing(level, ROUGH, HS_SMOOTHING, level->x);
+    hs_relaxation down = smoothing(level, ROUGH[level->steps], level->steps, level->x);
     down.coarse_b = coarser->given->b;
     relax_behind(worker, level, &down, NULL, level->b_halo, level->given->b, level->own->b);
 
@@ -77,7 +79,7 @@ static void descend_and_return(hs_worker *worker, const hs_level *level, double 
     descend_and_return(worker, coarser, NULL);
     hs_halo_end(level->x_halo, (void *[]){level->x});
 
-    hs_relaxation up = smoothing(level, ROUGH, HS_SMOOTHING, level->own->z);
+    hs_relaxation up = smoothing(level, ROUGH[level->steps], level->steps, level->own->z);
     up.from = level->x;
     up.coarse_x = coarser->given->z;
     relax_behind(worker, level, &up, sums, coarser->z_halo, coarser->own->z, coarser->given->z);

@@ -34,7 +34,9 @@ static int64_t generous_limit(const hs_worker *worker) {
 // What a relative tolerance is relative to. ‖r₀‖ can be κ‖b‖ while the error is bounded only by
 // ‖r‖, so on a very stiff problem a share of ‖r₀‖ alone would promise no digits of u.
 static double residual_scale(hs_worker *worker, hs_residual initial) {
-    if (hs_spectrum_of(worker, HS_NO_PRECONDITIONER).hi <= MAX_SCALE_OVER_B)
+    // The first u is b, so ‖b‖ is at least ‖Du‖ over the greatest eigenvalue.
+    const double greatest = hs_spectrum_of(worker, HS_NO_PRECONDITIONER).hi;
+    if (initial.norm <= MAX_SCALE_OVER_B * initial.floor / DBL_EPSILON / greatest)
         return initial.norm;
     worker->kernels->dot(&worker->all, worker->b, worker->b);
     return fmin(initial.norm, MAX_SCALE_OVER_B * sqrt(hs_total_one(worker)));

@@ -17,6 +17,10 @@ size_t hs_cpu_cache(void) {
     return (size_t)cache_bytes;
 }
 
+bool hs_cpu_streams(const hs_tile *tile) {
+    return tile->size * 4 * (int64_t)sizeof(double) > cache_bytes;
+}
+
 // Equal blocks, so that none is a sliver.
 static int64_t even_share(int64_t extent, int64_t most) {
     return extent <= most ? most : hs_ceil_div(extent, hs_ceil_div(extent, most));

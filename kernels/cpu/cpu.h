@@ -21,6 +21,8 @@ HS_DECLARE_ISA(avx2)
 HS_DECLARE_ISA(avx512)
 
 size_t hs_cpu_cache(void);
+// Whether a solver's few fields on the tile are too large for that cache.
+bool hs_cpu_streams(const hs_tile *tile);
 
 // Kernels march along the last axis, through blocks of the other axes. Returns the extents of the
 // blocks that `box` is cut into, if each cell of a block's cross-section keeps `live_bytes` in

@@ -8,14 +8,14 @@ typedef struct {
     const double *c;
     int64_t stride[3];
     vec scale[3];
-    bool streams; // whether a solver's few fields are too large for the cache
+    bool streams; // from memory
 } compact;
 
 HS_INLINE compact compact_of(const hs_region *at, const hs_operator *A) {
     return (compact){A->c,
                      {1, at->tile->stride[1], at->tile->stride[2]},
                      {splat(A->scale[0]), splat(A->scale[1]), splat(A->scale[2])},
-                     (size_t)at->tile->size * 4 * sizeof(double) > hs_cpu_cache()};
+                     hs_cpu_streams(at->tile)};
 }
 
 HS_INLINE star star_of(const compact *A, const double *x, spot here) {

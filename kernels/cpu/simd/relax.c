@@ -35,7 +35,7 @@ static int step_of(const wavefront *wave, int layer) {
     return (int)hs_min(wave->how->from ? hs_max(layer - 1, 0) : layer, wave->how->steps - 1);
 }
 
-HS_INLINE row first_row(const wavefront *wave, int layer, const hs_box *patch) {
+HS_INLINE row first_row(wavefront *wave, int layer, const hs_box *patch) {
     const hs_stencil *A = wave->A;
     const int64_t *stride = wave->tile->stride;
     return (row){wave->how->b,
@@ -45,7 +45,9 @@ HS_INLINE row first_row(const wavefront *wave, int layer, const hs_box *patch) {
                  hs_tile_index(wave->tile, patch->lo[0], patch->lo[1], patch->lo[2]),
                  .momentum = splat(wave->how->momentum[step_of(wave, layer)]),
                  .weight = splat(wave->how->weight[step_of(wave, layer)]),
-                 .width = patch->hi[0] - patch->lo[0]};
+                 .width = patch->hi[0] - patch->lo[0],
+                 .next = &wave->next,
+                 .countdown = wave->countdown};
 }
 
 HS_INLINE void relax_patch(wavefront *wave, int layer, const hs_box *patch, unsigned variant) {
@@ -88,14 +90,13 @@ HS_INLINE void relax_patch(wavefront *wave, int layer, const hs_box *patch, unsi
         old.row = row_above(old);
         out.row = row_above(out);
     }
+    wave->countdown = it.countdown;
     if (variant & DELIVERS)
         wave->bx += sum_lanes(it.bx);
 }
 
-// Only coarse levels have a mass, and they are smoothed in floats with M = D.
 HS_INLINE void relax_any_level(wavefront *wave, int layer, const hs_box *patch, unsigned variant) {
-    const bool smooths = (variant & DIAGONAL) || (variant & JOB) == RESIDUAL;
-    if (sizeof(real) == sizeof(float) && smooths && wave->A->mass)
+    if (smooths(variant) && wave->A->mass)
         relax_patch(wave, layer, patch, variant | MASS);
     else
         relax_patch(wave, layer, patch, variant);
@@ -152,6 +153,26 @@ static hs_box cells_of(const wavefront *wave, int layer) {
     return hs_box_intersect(box, hs_box_of(wave->tile->mesh));
 }
 
+// For what the front will first touch at these rows. It pays for a 2D smoothing out of cache; other
+// relaxations have more slices alive than the second-level cache holds.
+static void plan_supply(wavefront *wave, hs_box box, int64_t front, int64_t rows) {
+    const hs_relaxation *how = wave->how;
+    const int64_t stride = wave->tile->stride[1], width = hs_box_extent(box, 0);
+    const int64_t first = hs_tile_index(wave->tile, box.lo[0], front, 0);
+    const int64_t matrix = how->from ? first - stride : first;
+    const int64_t vectors = rows * width * (wave->layers + (how->from ? 0 : 1)) / LANES;
+    supply *next = &wave->next;
+    *next = (supply){.cells = (rows - 1) * stride + width};
+    next->period = vectors * LINE_CELLS / next->cells;
+    wave->countdown = next->period > 0 ? 1 : INT64_MAX;
+    add_stream(next, how->b, matrix);
+    add_stream(next, wave->A->mass, matrix);
+    add_stream(next, wave->A->face[0], matrix);
+    add_stream(next, wave->A->face[1], matrix + stride);
+    add_stream(next, how->from, first);
+    add_stream(next, how->to, first - wave->layers * stride);
+}
+
 static void march(wavefront *wave, int64_t pace) {
     const int axis = wave->tile->dims - 1, layers = wave->layers;
     patch_kernel *kernels[HS_MAX_STEPS + 1];
@@ -160,14 +181,18 @@ static void march(wavefront *wave, int64_t pace) {
         kernels[layer] = kernel_of(wave, layer);
         cells[layer] = cells_of(wave, layer);
     }
+    const bool supplied = axis == 1 && wave->how->coarse && hs_cpu_streams(wave->tile);
     const int64_t end = cells_of(wave, layers).hi[axis] + layers;
-    for (int64_t front = cells_of(wave, 0).lo[axis]; front < end; front += pace)
+    for (int64_t front = cells_of(wave, 0).lo[axis]; front < end; front += pace) {
+        if (supplied)
+            plan_supply(wave, cells[0], front + pace, pace);
         for (int layer = 0; layer <= layers; layer++) {
             const hs_box patch =
                 hs_box_slice(cells[layer], axis, front - layer, front - layer + pace);
             if (kernels[layer] && patch.lo[axis] < patch.hi[axis])
                 kernels[layer](wave, layer, &patch);
         }
+    }
 }
 
 #ifdef HS_SINGLE
@@ -188,7 +213,7 @@ void RELAX(const hs_region *at, const hs_stencil *A, const hs_relaxation *how) {
     const int64_t pace =
         dims == 2 ? hs_ceil_div((int64_t)VECTORS_A_MOVE * LANES, width + LANES) : 1;
 
-    wavefront wave = {at->tile, A, how, layers, .slots = pace + layers + 1};
+    wavefront wave = {at->tile, A, how, layers, .countdown = INT64_MAX, .slots = pace + layers + 1};
     wave.row_stride = hs_round_up(width + 2 * pad, HS_ROW_ALIGN);
     wave.slice_size = wave.row_stride * (dims == 2 ? 1 : blocking.extent[1] + 2 * depth);
     const int64_t ring_cells = 2 * wave.slots * wave.slice_size;

@@ -2,11 +2,17 @@
 #pragma once
 
 #include "kernels/cpu/simd/star.h"
+#include "kernels/cpu/simd/supply.h"
 
 // A job, and flags. A plain step has no momentum. The last layer of a relaxation also delivers its
 // results.
 enum { FIRST_STEP, PLAIN_STEP, STEP, RESIDUAL, JOB = 3 };
 enum { DIAGONAL = 4, DELIVERS = 8, IN_3D = 16, MASS = 32 };
+
+// Whether a variant may serve multigrid, which relaxes in floats with M = D.
+HS_INLINE bool smooths(unsigned variant) {
+    return sizeof(real) == sizeof(float) && ((variant & DIAGONAL) || (variant & JOB) == RESIDUAL);
+}
 
 typedef struct {
     const real *b, *mass, *face[3];
@@ -19,6 +25,8 @@ typedef struct {
     int64_t width;
     int64_t delivered; // the cells of `width` that are delivered
     vec bx;
+    supply *next;
+    int64_t countdown;
 } row;
 
 // (1 - weight) x + weight D⁻¹(b + Σ face x_Q) takes no differences, and errs by no more than
@@ -69,8 +77,11 @@ HS_INLINE void relax_cells(row *it, int64_t i, int lanes, unsigned variant) {
 // Writes whole vectors, but delivers exact cells.
 HS_INLINE void relax_row(row *it, unsigned variant) {
     int64_t i = 0;
-    for (; variant & DELIVERS ? i + LANES <= it->delivered : i < it->width; i += LANES)
+    for (; variant & DELIVERS ? i + LANES <= it->delivered : i < it->width; i += LANES) {
+        if (smooths(variant) && !(variant & IN_3D))
+            pace_supply(it->next, &it->countdown);
         relax_cells(it, i, LANES, variant);
+    }
     for (; variant & DELIVERS && i < it->width; i += LANES)
         relax_cells(it, i, (int)hs_min(hs_max(it->delivered - i, 0), LANES - 1), variant);
 }
