@@ -106,30 +106,30 @@ void hs_comm_fork(hs_comm *comm, hs_thread_main *main, void *context) {
 }
 
 typedef struct {
-    void (*clear)(void *memory, size_t bytes);
+    void (*touch)(void *memory, size_t bytes);
     char *memory;
     size_t bytes, parts;
-} clearing;
+} touching;
 
 // Equal shares of a field are, within a row or two, the slabs of hs_loop_kernels.
-static void clear_part(void *context, int thread) {
-    const clearing *all = context;
+static void touch_part(void *context, int thread) {
+    const touching *all = context;
     const size_t lo = all->bytes * (size_t)thread / all->parts;
     const size_t hi = all->bytes * (size_t)(thread + 1) / all->parts;
-    all->clear(all->memory + lo, hi - lo);
+    all->touch(all->memory + lo, hi - lo);
 }
 
 void hs_comm_touch(hs_comm *comm, void *memory, size_t bytes) {
     if (comm->model.first_touch == HS_TOUCH_OWNER) {
-        clearing all = {comm->kernels->clear, memory, bytes, (size_t)comm->threads};
-        hs_comm_fork(comm, clear_part, &all);
+        touching all = {comm->kernels->touch, memory, bytes, (size_t)comm->threads};
+        hs_comm_fork(comm, touch_part, &all);
     } else if (comm->member == 0) {
-        comm->kernels->clear(memory, bytes);
+        comm->kernels->touch(memory, bytes);
     } else {
         // Pages go to the NUMA node of the CPU that touches them, so visit the first thread's.
         const hs_cpus own = hs_cpus_allowed();
         hs_cpus_bind(&comm->team->first_cpus);
-        comm->kernels->clear(memory, bytes);
+        comm->kernels->touch(memory, bytes);
         hs_cpus_bind(&own);
     }
 }

@@ -174,6 +174,8 @@ void hs_run_march(hs_comm *comm, void *context) {
     if (self.leader) {
         report->after = self.history;
         report->method = *hs_simulation_method(self.simulation);
+        report->footprint = hs_simulation_footprint(&report->deck.problem, &report->method,
+                                                    &report->partition, report->gpu);
         report->counts = hs_simulation_counts(self.simulation);
         report->timing = timing;
         report->memory = memory;

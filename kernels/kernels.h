@@ -126,7 +126,8 @@ typedef struct {
     int best_steps[2], max_steps[2]; // of one relaxation, in 2D and in 3D
 
     // Memory, released with the size that it was asked for. Both return NULL when there is none.
-    void *(*allocate)(size_t bytes, bool huge_pages); // untouched; `clear` it before use
+    void *(*allocate)(size_t bytes, bool huge_pages); // `touch` it before use
+    void (*touch)(void *memory, size_t bytes);        // leaves new memory zero, and near the caller
     void (*release)(void *memory, size_t bytes);
     void *(*allocate_staging)(size_t bytes); // for the host, and for pack and unpack
     void (*release_staging)(void *memory);

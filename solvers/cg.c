@@ -15,8 +15,8 @@
 // directions' buffers and the updates of u are back where they began.
 enum { BATCH = 48 };
 
-// u, c and two directions.
-enum { WORKING_SET = 4 * sizeof(double) };
+// So few workers leave a node's memory idle enough that a tile may spill from the cache.
+enum { FEW_WORKERS = 4 };
 
 typedef struct {
     hs_cg_state *state;
@@ -28,14 +28,18 @@ typedef struct {
     hs_routine batch;
 } cg_solver;
 
-static hs_cost cost(const hs_method *method, int dims, bool on_device) {
+// Of u, two directions, A p and the faces.
+static hs_cost keeping_cost(int dims) {
     const double faces = 8 * dims;
+    return (hs_cost){1, 16 + faces, .working_set = 32 + faces, .traffic = 48 + faces,
+                     .applications = 1};
+}
+
+static hs_cost cost(const hs_method *method, int dims, bool on_device) {
     if (method->keeps_product)
-        return (hs_cost){1, 16 + faces, .working_set = 32 + faces, .traffic = 48 + faces,
-                         .applications = 1};
+        return keeping_cost(dims);
     const double third = on_device ? 8 : 0; // direction, where the sweep is not in place
-    return (hs_cost){1, 8 + third, .working_set = WORKING_SET + third, .traffic = 40,
-                     .applications = 2};
+    return (hs_cost){1, 8 + third, .working_set = 32 + third, .traffic = 40, .applications = 2};
 }
 
 static double *direction(const cg_solver *cg, int64_t k) {
@@ -88,10 +92,11 @@ static void iterate_batch(hs_worker *worker, void *cg) {
 
 // By the mean tile, so that all workers choose alike.
 static bool fits_in_cache(const hs_worker *worker) {
-    const int64_t cells =
-        hs_box_cells(hs_box_of(worker->tile.mesh)) / hs_comm_workers(worker->comm);
+    const int workers = hs_comm_workers(worker->comm);
+    const double cells = (double)hs_box_cells(hs_box_of(worker->tile.mesh)) / workers;
+    const double bytes = cells * keeping_cost(worker->tile.dims).working_set;
     return worker->kernels->cache_bytes &&
-           (size_t)cells * WORKING_SET <= worker->kernels->cache_bytes();
+           bytes <= (workers <= FEW_WORKERS ? 1.5 : 1) * (double)worker->kernels->cache_bytes();
 }
 
 static void *create(hs_worker *worker) {

@@ -36,15 +36,16 @@ hs_footprint hs_simulation_footprint(const hs_problem *problem, const hs_method 
                                      const hs_partition *partition, bool on_device) {
     const hs_method settled = settle(*method, TYPICAL_DEPTH);
     const hs_cost cost = hs_solver_for(method)->cost(&settled, problem->dims, on_device);
-    double stored = 1, cells = 1;
-    for (int d = 0; d < problem->dims; d++) {
-        const int64_t extent =
-            hs_ceil_div(partition->cells[d], partition->grid[d]) + 2 * (int64_t)cost.ghosts;
-        stored *= (double)hs_round_up(extent, d == 0 ? HS_ROW_ALIGN : 1) * partition->grid[d];
-        cells *= (double)partition->cells[d];
+    hs_box largest = hs_box_of(partition->cells);
+    double workers = 1;
+    for (int d = 0; d < 3; d++) {
+        largest.hi[d] = hs_ceil_div(partition->cells[d], partition->grid[d]);
+        workers *= partition->grid[d];
     }
-    return (hs_footprint){stored * (COMMON_FIELDS * sizeof(double) + cost.fields),
-                          cells * cost.working_set};
+    const hs_tile tile = hs_tile_make(problem->dims, partition->cells, largest, cost.ghosts);
+    return (hs_footprint){workers * (double)tile.size *
+                              (COMMON_FIELDS * sizeof(double) + cost.fields),
+                          (double)hs_box_cells(hs_box_of(partition->cells)) * cost.working_set};
 }
 
 static hs_cost cost_of(const hs_simulation *simulation, const hs_method *method,

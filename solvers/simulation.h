@@ -25,7 +25,8 @@ typedef enum { HS_FIELD_U, HS_FIELD_DENSITY, HS_FIELD_ENERGY } hs_field;
 
 typedef struct hs_simulation hs_simulation;
 
-// An estimate for all workers together, from which to refuse a run that cannot fit.
+// For all workers together. With the method as given it is an estimate, from which to refuse a run
+// that cannot fit; with hs_simulation_method's it also counts what the solver chose.
 hs_footprint hs_simulation_footprint(const hs_problem *problem, const hs_method *method,
                                      const hs_partition *partition, bool on_device);
 

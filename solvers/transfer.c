@@ -65,6 +65,11 @@ void hs_read_cells(const hs_worker *worker, const double *field, hs_box box, dou
 }
 
 void hs_write_cells(const hs_worker *worker, double *field, hs_box box, const double *values) {
+    if (!worker->kernels->on_device) {
+        worker->kernels->unpack(&(hs_region){&worker->tile, box, NULL}, sizeof(double), values,
+                                field);
+        return;
+    }
     for (chunker chunks = chunks_of(worker, box); next_chunk(&chunks);) {
         memcpy(chunks.staging, values + chunks.offset, chunk_cells(&chunks) * sizeof(double));
         store_chunk(&chunks, field);

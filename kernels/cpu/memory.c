@@ -12,9 +12,10 @@
 enum {
     LINE = 128,            // a cache line, or a pair that is fetched together
     MAPPED_FROM = 1 << 16, // smaller allocations are not worth pages of their own
+    PAGE = 4096,
     HUGE_PAGE = 1 << 21,
     HUGE_FROM = HUGE_PAGE / 8,  // the rest of a huge page is wasted, but only ever 2 MiB of it
-    STAGGER = 4096 + 20 * LINE, // 5/8 of a page on: any 8 fields in a row spread evenly over it
+    STAGGER = PAGE + 20 * LINE, // 5/8 of a page on: any 8 fields in a row spread evenly over it
     STAGGERS = 31,
 };
 
@@ -38,8 +39,10 @@ static char *map_aligned(size_t bytes) {
 // Fields that all began on a huge page's boundary would meet in the same cache sets.
 static void *allocate(size_t bytes, bool huge_pages) {
     static _Thread_local size_t count;
-    if (bytes < MAPPED_FROM)
-        return aligned_alloc(LINE, (size_t)hs_round_up((int64_t)bytes + 1, LINE));
+    if (bytes < MAPPED_FROM) {
+        void *memory = aligned_alloc(LINE, (size_t)hs_round_up((int64_t)bytes + 1, LINE));
+        return memory ? memset(memory, 0, bytes) : NULL;
+    }
     char *pages = map_aligned(mapped_bytes(bytes));
     if (!pages)
         return NULL;
@@ -53,6 +56,12 @@ static void release(void *memory, size_t bytes) {
         free(memory);
     else
         munmap((char *)memory - (uintptr_t)memory % HUGE_PAGE, mapped_bytes(bytes));
+}
+
+// New pages are zero already, and one write places each.
+static void touch(void *memory, size_t bytes) {
+    for (size_t n = 0; n < bytes; n += PAGE - ((uintptr_t)memory + n) % PAGE)
+        ((volatile char *)memory)[n] = 0;
 }
 
 static void clear(void *memory, size_t bytes) {
@@ -88,6 +97,7 @@ void hs_cpu_install_memory(hs_kernels *table) {
     table->release = release;
     table->allocate_staging = malloc;
     table->release_staging = free;
+    table->touch = touch;
     table->clear = clear;
     table->upload = copy;
     table->download = copy;
