@@ -18,17 +18,20 @@
 
 enum { HS_RUN = 4 }; // cells along y in one block of jac_block
 
-// Solves one block in place (Thomas). diagonal[n] is overwritten; face[n] joins cells n - 1 and n.
-#define HS_SOLVE_RUN(length, diagonal, face, z)                                                    \
+// Solves one block in place; face[n] joins cells n - 1 and n. The end cells are eliminated, which
+// leaves two equations, so no division waits for another as in Thomas's algorithm.
+#define HS_SOLVE_RUN(type, diagonal, face, z)                                                      \
     do {                                                                                           \
-        (diagonal)[0] = 1 / (diagonal)[0];                                                         \
-        for (int n_ = 1; n_ < (length); n_++) {                                                    \
-            (z)[n_] += (face)[n_] * (diagonal)[n_ - 1] * (z)[n_ - 1];                              \
-            (diagonal)[n_] = 1 / ((diagonal)[n_] - (face)[n_] * (diagonal)[n_ - 1] * (face)[n_]);  \
-        }                                                                                          \
-        (z)[(length)-1] *= (diagonal)[(length)-1];                                                 \
-        for (int n_ = (length)-2; n_ >= 0; n_--)                                                   \
-            (z)[n_] = ((z)[n_] + (face)[n_ + 1] * (z)[n_ + 1]) * (diagonal)[n_];                   \
+        const type a_ = (diagonal)[0] * (diagonal)[1] - (face)[1] * (face)[1];                     \
+        const type b_ = (diagonal)[3] * (diagonal)[2] - (face)[3] * (face)[3];                     \
+        const type s_ = (diagonal)[0] * (z)[1] + (face)[1] * (z)[0];                               \
+        const type t_ = (diagonal)[3] * (z)[2] + (face)[3] * (z)[3];                               \
+        const type g_ = (diagonal)[0] * (face)[2], h_ = (diagonal)[3] * (face)[2];                 \
+        const type inverse_ = 1 / (a_ * b_ - g_ * h_);                                             \
+        (z)[1] = (b_ * s_ + g_ * t_) * inverse_;                                                   \
+        (z)[2] = (a_ * t_ + h_ * s_) * inverse_;                                                   \
+        (z)[0] = ((z)[0] + (face)[1] * (z)[1]) * (1 / (diagonal)[0]);                              \
+        (z)[3] = ((z)[3] + (face)[3] * (z)[2]) * (1 / (diagonal)[3]);                              \
     } while (0)
 
 // The long-range exchange pairs cell i with (stride · i + shift) mod cells.

@@ -11,6 +11,7 @@ void hs_cpu_install_scalar(hs_kernels *table);
 #define HS_DECLARE_ISA(isa)                                                                        \
     void hs_install_pointwise_##isa(hs_kernels *table);                                            \
     void hs_install_operator_##isa(hs_kernels *table);                                             \
+    void hs_install_precondition_##isa(hs_kernels *table);                                         \
     void hs_install_cg_##isa(hs_kernels *table);                                                   \
     void hs_install_pcg_##isa(hs_kernels *table);                                                  \
     void hs_relax_double_##isa(const hs_region *, const hs_stencil *, const hs_relaxation *);      \

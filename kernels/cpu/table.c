@@ -10,6 +10,7 @@
     static void install_##isa(hs_kernels *table) {                                                 \
         hs_install_pointwise_##isa(table);                                                         \
         hs_install_operator_##isa(table);                                                          \
+        hs_install_precondition_##isa(table);                                                      \
         hs_install_cg_##isa(table);                                                                \
         hs_install_pcg_##isa(table);                                                               \
         table->relax = relax_##isa;                                                                \

@@ -9,7 +9,7 @@ struct block {
 
     // z = M⁻¹z
     DEVICE void solve(pair z[HS_RUN]) {
-        HS_SOLVE_RUN(HS_RUN, diagonal, face, z);
+        HS_SOLVE_RUN(pair, diagonal, face, z);
     }
 };
 

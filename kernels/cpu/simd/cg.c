@@ -50,19 +50,21 @@ HS_INLINE vec add_dots(operands *it, star p_new, spot here) {
     return w_scaled;
 }
 
-HS_INLINE void fetch_for_update(const operands *it, spot here) {
-    if (here.variant & KEPT)
-        return;
-    fetch_product(&it->A, it->p, here);
-    fetch_ahead(it->p_new + here.n);
+HS_INLINE void fetch_operands(const operands *it, spot here) {
+    const bool updates = here.variant & HS_FIRST;
+    fetch_star(&it->A, it->A.c, here);
+    fetch_star(&it->A, updates ? it->p : it->p_new, here);
+    fetch_ahead(&it->A, (updates ? it->p_new : it->p) + here.n);
     if (here.variant & ADVANCES_U)
-        fetch_ahead(it->u + here.n);
+        fetch_ahead(&it->A, it->u + here.n);
 }
 
 // The stores come last, so that the two phases can share loads.
 HS_INLINE void sweep_at(void *context, spot here) {
     operands *it = context;
     const spot ahead = ahead_of(here, it->A.stride);
+    if (!(here.variant & KEPT))
+        fetch_operands(it, ahead);
     const vec p_old = load(it->p_new + ahead.n), p = load(it->p + ahead.n);
     const vec p_new = here.variant & HS_FIRST ? pulled(it, ahead) - it->beta_old * p_old : p_old;
     if (here.variant & HS_SECOND) {
@@ -73,10 +75,8 @@ HS_INLINE void sweep_at(void *context, spot here) {
         if (here.variant & KEPT)
             store(it->kept + here.n, w, here.lanes);
     }
-    if (here.variant & HS_FIRST) {
-        fetch_for_update(it, ahead);
+    if (here.variant & HS_FIRST)
         store(it->p_new + ahead.n, p_new, here.lanes);
-    }
     if (here.variant & ADVANCES_U)
         store(it->u + ahead.n, load(it->u + ahead.n) + it->alpha_old * p_old + it->alpha * p,
               here.lanes);
@@ -85,6 +85,8 @@ HS_INLINE void sweep_at(void *context, spot here) {
 HS_INLINE void sweep_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
                          unsigned variant) {
     operands it = *shared; // a local copy can stay in registers
+    if ((variant & HS_BOTH) == HS_BOTH)
+        it.A.ahead = BYTES_AHEAD; // a constant takes none
     if ((variant & HS_FIRST) && it.u)
         walk_phases(sweep_at, &it, tile, box, dims, variant | ADVANCES_U);
     else

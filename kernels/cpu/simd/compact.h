@@ -8,24 +8,35 @@ typedef struct {
     const double *c;
     int64_t stride[3];
     vec scale[3];
-    bool streams; // from memory
+    bool streams;  // whether the fields come from memory
+    int64_t ahead; // how many bytes on they are then fetched
 } compact;
 
+// The hardware's own prefetcher stays too close to hide a busy memory's latency behind arithmetic,
+// and does not follow a thin rim from row to row.
+enum { BYTES_AHEAD = 1536, ROWS_AHEAD = 4 };
+
 HS_INLINE compact compact_of(const hs_region *at, const hs_operator *A) {
+    const int64_t *stride = at->tile->stride, width = hs_box_extent(at->box, 0);
+    const bool thin = width < 64 && 2 * width < stride[1];
     return (compact){A->c,
-                     {1, at->tile->stride[1], at->tile->stride[2]},
+                     {1, stride[1], stride[2]},
                      {splat(A->scale[0]), splat(A->scale[1]), splat(A->scale[2])},
-                     hs_cpu_streams(at->tile)};
+                     hs_cpu_streams(at->tile),
+                     thin ? ROWS_AHEAD * stride[1] * (int64_t)sizeof(double) : BYTES_AHEAD};
 }
 
 HS_INLINE star star_of(const compact *A, const double *x, spot here) {
     return star_at(x + here.n, A->stride, here.dims);
 }
 
-// What the product with x will need from memory: of a star, only the last slice is new.
-HS_INLINE void fetch_product(const compact *A, const double *x, spot here) {
-    fetch_ahead(A->c + here.n + A->stride[here.dims - 1]);
-    fetch_ahead(x + here.n + A->stride[here.dims - 1]);
+HS_INLINE void fetch_ahead(const compact *A, const void *cell) {
+    __builtin_prefetch((const char *)cell + A->ahead);
+}
+
+// Of a star, only the last slice is new.
+HS_INLINE void fetch_star(const compact *A, const double *x, spot here) {
+    fetch_ahead(A, x + here.n + A->stride[here.dims - 1]);
 }
 
 // Before scaling. Only a wall's c makes a sum negative.

@@ -16,8 +16,8 @@ HS_INLINE void energy_at(void *context, spot here) {
     const star faces = faces_of(&it->A, here);
     const star p = here.variant & WITH_P ? star_of(&it->A, it->p, here) : (star){0};
     if (it->A.streams) {
-        fetch_ahead(it->A.c + here.n);
-        fetch_ahead(it->z + here.n);
+        fetch_ahead(&it->A, it->A.c + here.n);
+        fetch_ahead(&it->A, it->z + here.n);
     }
     const vec z = load_single(it->z + here.n);
     vec zz = z * z, zp = z * p.centre, pp = p.centre * p.centre;
@@ -58,13 +58,13 @@ HS_INLINE void step_at(void *context, spot here) {
     const hs_pcg_step *step = &it->step;
     const int64_t n = ahead_of(here, it->A.stride).n;
     if (it->A.streams && here.variant == HS_BOTH) {
-        fetch_ahead(step->z + n);
-        fetch_ahead(step->p + n);
-        fetch_ahead(it->A.c + n);
-        fetch_ahead(step->r + here.n);
-        fetch_ahead(step->narrow + here.n);
+        fetch_ahead(&it->A, step->z + n);
+        fetch_ahead(&it->A, step->p + n);
+        fetch_ahead(&it->A, it->A.c + n);
+        fetch_ahead(&it->A, step->r + here.n);
+        fetch_ahead(&it->A, step->narrow + here.n);
         if (step->u)
-            fetch_ahead(step->u + n);
+            fetch_ahead(&it->A, step->u + n);
     }
     const vec p_old = load(step->p + n);
     const vec p =

@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/simd/vector.h"
 
-enum { MOST_STREAMS = 6, LINE_CELLS = 64 / sizeof(real) };
+enum { MOST_STREAMS = 6 };
 
 typedef struct {
     const real *streams[MOST_STREAMS];

@@ -31,7 +31,7 @@ typedef double real;
 typedef int64_t real_bits;
 #endif
 
-enum { LANES = HS_VECTOR_BYTES / sizeof(real) };
+enum { LANES = HS_VECTOR_BYTES / sizeof(real), LINE_CELLS = 64 / sizeof(real) };
 
 typedef real vec __attribute__((vector_size(HS_VECTOR_BYTES), aligned(sizeof(real))));
 typedef real_bits vec_mask __attribute__((vector_size(HS_VECTOR_BYTES), aligned(sizeof(real))));
@@ -54,13 +54,6 @@ HS_INLINE vec in_register(vec value) {
     __asm__("" : "+v"(value));
 #endif
     return value;
-}
-
-// For a stream from memory. The hardware's own prefetcher stays too close to hide a busy memory's
-// latency behind arithmetic.
-HS_INLINE void fetch_ahead(const void *stream) {
-    enum { AHEAD = 1536 };
-    __builtin_prefetch((const char *)stream + AHEAD);
 }
 
 // A row may end within a vector. Loads run on into the padding; stores and sums do not.
