@@ -122,6 +122,7 @@ typedef struct {
     const char *name; // the instruction set, or "cuda"
     bool on_device;   // fields are out of the host's reach
     bool cg_in_place;
+    int lanes; // rows are best cut at multiples of so many doubles, or twice as many floats
     size_t (*cache_bytes)(void);     // behind one call; NULL if cg_sweep takes no `kept`
     int best_steps[2], max_steps[2]; // of one relaxation, in 2D and in 3D
 

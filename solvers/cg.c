@@ -110,7 +110,8 @@ static void *create(hs_worker *worker) {
         cg->kept = hs_new_vector(worker);
         cg->stencil = hs_assemble_stencil(worker, false);
     }
-    cg->split = hs_split_region((hs_region){&worker->tile, worker->tile.box, cg->state->sums}, 1);
+    cg->split =
+        hs_split_region(worker, (hs_region){&worker->tile, worker->tile.box, cg->state->sums}, 1);
     cg->batch = (hs_routine){.run = iterate_batch, .context = cg};
     return cg;
 }

@@ -1,21 +1,21 @@
 #include "solvers/overlap.h"
 
-// The core starts and ends on whole cache lines along x, and cuts no run of jac_block along y.
-static const int64_t GRAIN[3] = {8, HS_RUN, 1};
+// A deep rim computes its overlap with the core again, which only a large core pays for: so many
+// cells for each layer of reach. A CPU has less message time to hide, and its short rows are slow.
+static const int64_t CORE_PER_REACH[2][3] = {{128, 32, 32}, {8, 8, 8}}; // [on a device][axis]
 
-// A deep rim computes its overlap with the core again, which only a large core pays for.
-enum { CORE_PER_REACH = 8 };
-
-static hs_box core_of(const hs_tile *tile, int reach) {
+// The core starts and ends on whole vectors along x, and cuts no run of jac_block along y.
+static hs_box core_of(const hs_kernels *kernels, const hs_tile *tile, int reach) {
+    const int64_t grain[3] = {(int64_t)kernels->lanes * (reach > 1 ? 2 : 1), HS_RUN, 1};
     hs_box core = tile->box;
     for (int d = 0; d < tile->dims; d++) {
         const int64_t lo = tile->box.lo[d], extent = hs_box_extent(tile->box, d);
         if (lo > 0)
-            core.lo[d] = lo + hs_round_up(reach, GRAIN[d]);
+            core.lo[d] = lo + hs_round_up(reach, grain[d]);
         if (tile->box.hi[d] < tile->mesh[d])
-            core.hi[d] = lo + hs_max(extent - reach, 0) / GRAIN[d] * GRAIN[d];
+            core.hi[d] = lo + hs_max(extent - reach, 0) / grain[d] * grain[d];
         if (extent < tile->mesh[d] &&
-            hs_box_extent(core, d) < CORE_PER_REACH * (int64_t)(reach - 1))
+            hs_box_extent(core, d) < CORE_PER_REACH[kernels->on_device][d] * (reach - 1))
             core.hi[d] = core.lo[d];
     }
     return core;
@@ -27,8 +27,8 @@ static void add_part(hs_split *split, hs_region region, hs_box box) {
         split->parts[split->count++] = region;
 }
 
-hs_split hs_split_region(hs_region region, int reach) {
-    const hs_box core = core_of(region.tile, reach);
+hs_split hs_split_region(const hs_worker *worker, hs_region region, int reach) {
+    const hs_box core = core_of(worker->kernels, region.tile, reach);
     hs_split split = {0};
     add_part(&split, region, core);
     if (hs_box_empty(core)) {
@@ -66,7 +66,7 @@ void hs_exchange_begin(hs_worker *worker, hs_halo *halo, void *const from[]) {
 
 hs_overlap hs_overlap_begin(hs_worker *worker, hs_halo *halo, void *first, void *second,
                             hs_region region, int reach) {
-    const hs_overlap overlap = {halo, {first, second}, hs_split_region(region, reach), 0};
+    const hs_overlap overlap = {halo, {first, second}, hs_split_region(worker, region, reach), 0};
     hs_exchange_begin(worker, halo, overlap.fields);
     return overlap;
 }

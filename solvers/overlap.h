@@ -10,7 +10,7 @@ typedef struct {
 
 // Splits the region's box, which holds the tile's, for an operation that reads `reach` layers:
 // first the core, which needs no ghost cell from another worker, then the rim.
-hs_split hs_split_region(hs_region region, int reach);
+hs_split hs_split_region(const hs_worker *worker, hs_region region, int reach);
 
 // The ghost cells that share a face with the tile's own, but for those beyond a wall.
 hs_split hs_split_ghosts(const hs_tile *tile);

@@ -160,6 +160,7 @@ static const hs_kernels *fill_table(void) {
     table.release = release;
     table.allocate_staging = allocate_staging;
     table.release_staging = release_staging;
+    table.lanes = 8;
     table.touch = table.clear = clear;
     table.upload = upload;
     table.download = download;

@@ -14,7 +14,7 @@ typedef struct {
 
 // The hardware's own prefetcher stays too close to hide a busy memory's latency behind arithmetic,
 // and does not follow a thin rim from row to row.
-enum { BYTES_AHEAD = 1536, ROWS_AHEAD = 4 };
+enum { BYTES_AHEAD = 1536, ROWS_AHEAD = 6 };
 
 HS_INLINE compact compact_of(const hs_region *at, const hs_operator *A) {
     const int64_t *stride = at->tile->stride, width = hs_box_extent(at->box, 0);
@@ -36,7 +36,12 @@ HS_INLINE void fetch_ahead(const compact *A, const void *cell) {
 
 // Of a star, only the last slice is new.
 HS_INLINE void fetch_star(const compact *A, const double *x, spot here) {
-    fetch_ahead(A, x + here.n + A->stride[here.dims - 1]);
+    const double *next = x + here.n + A->stride[here.dims - 1];
+    fetch_ahead(A, next);
+    if (here.edge) {
+        fetch_ahead(A, next - 1);
+        fetch_ahead(A, next + LANES);
+    }
 }
 
 // Before scaling. Only a wall's c makes a sum negative.
