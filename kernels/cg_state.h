@@ -26,10 +26,11 @@ HS_INLINE double hs_ratio(double a, double b) {
     return fabs(b) < 1e-290 ? 0 : a / b;
 }
 
-// The next r·z follows from the sums at hand, so beta needs no reduction of its own.
+// The next r·z follows from the sums at hand, so beta needs no reduction of its own. One that
+// has all but cancelled is noise, which would spoil every later step length; CG then starts afresh.
 HS_INLINE double hs_predict_beta(const double sums[HS_CG_SUMS], double alpha) {
     const double rz = sums[HS_CG_RZ] - alpha * (2 * sums[HS_CG_ZW] - alpha * sums[HS_CG_WW]);
-    return rz < 0 ? 0 : hs_ratio(rz, sums[HS_CG_RZ]);
+    return rz < 1e-10 * sums[HS_CG_RZ] ? 0 : hs_ratio(rz, sums[HS_CG_RZ]);
 }
 
 // Turns a sweep's reduced sums into the next sweep's coefficients, or stops. NaN stops too.

@@ -9,6 +9,9 @@
 
 enum { JACOBI_CYCLE = 128 };
 
+// Computing a residual rounds too, so it can stall this far above the floor.
+enum { STALL_FLOORS = 4 };
+
 static hs_polynomial_kind kind_of(const hs_method *method) {
     if (method->solver == HS_JACOBI)
         return (hs_polynomial_kind){.M = HS_JAC_DIAG};
@@ -44,8 +47,11 @@ static hs_progress solve(hs_worker *worker, void *polynomial, const hs_goal *goa
         const double *x =
             hs_polynomial_apply(worker, polynomial, hs_silent(worker), worker->r, steps);
         worker->kernels->combine(&worker->all, 1, x, 1, worker->u);
+        const double before = residual.norm;
         residual = hs_true_residual(worker, worker->r);
         done += steps;
+        if (residual.norm >= before && residual.norm <= STALL_FLOORS * residual.floor)
+            break;
     }
     return (hs_progress){done, residual.norm};
 }

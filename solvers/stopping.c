@@ -66,7 +66,7 @@ hs_outcome hs_judge(const hs_goal *goal, hs_progress progress, hs_residual final
         return HS_FIXED_WORK;
     if (final.norm <= hs_true_target(goal, final))
         return HS_CONVERGED;
-    if (progress.residual > goal->target)
+    if (progress.residual > goal->target && progress.iterations >= goal->limit)
         return HS_CAP_REACHED;
     const double gap = MAX_GAP_IN_FLOORS * fmax(goal->initial.floor, final.floor);
     return final.norm <= goal->target + gap ? HS_CONVERGED : HS_RESIDUAL_GAP;

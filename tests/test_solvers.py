@@ -112,6 +112,18 @@ def test_mirroring_keeps_the_iterations_and_multiplies_u(build, criterion):
         assert many["U"] == pytest.approx(copies * one["U"], rel=1e-9)
 
 
+def test_a_true_residual_that_stalls_just_above_the_floor_has_converged(build, tmp_path):
+    """Computing a residual rounds too, and on a few cells that does not average out."""
+    deck = write_deck(
+        tmp_path,
+        "state 1 density=100 energy=0.0001",
+        "state 2 density=0.1 energy=25 geometry=cuboid xmin=0 xmax=5 ymin=0 ymax=5 zmin=0 zmax=5",
+        "x_cells=2 y_cells=2 z_cells=2 xmax=10 ymax=10 zmax=10 initial_timestep=0.004 end_step=500",
+    )
+    jobs = [{"deck": deck, "solver": solver, "eps": 1e-30, "max_iters": 500} for solver in ("jacobi", "chebyshev")]
+    assert_one_answer(solve_all(build, "omp", 1, [*jobs, {"deck": deck, "eps": 1e-30}]))
+
+
 @pytest.mark.parametrize(
     ("dense", "light", "energy", "timestep"),
     [(1e4, 1, 1, 10), (1e6, 1e-2, 1, 1e-3), (2, 1, 1, 300), (50, 1, 1e80, 1), (50, 1, 1e-80, 1)],

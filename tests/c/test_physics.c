@@ -18,6 +18,7 @@ typedef struct {
     hs_problem problem;
     hs_method method;
     int steps;
+    int64_t most_iterations;                          // of a step
     double discrete_error, exact_error, energy_drift; // the greatest of each
 } experiment;
 
@@ -47,8 +48,9 @@ static void decay(hs_comm *comm, void *context) {
     hs_simulation_write_u(simulation, box, u);
 
     const double energy = hs_simulation_summary(simulation).energy;
+    int64_t iterations = 0;
     for (int step = 1; step <= it->steps; step++)
-        hs_simulation_step(simulation, step);
+        iterations = hs_max(iterations, hs_simulation_step(simulation, step).iterations);
     const double drift = fabs(hs_simulation_summary(simulation).energy / energy - 1);
 
     double discrete_rate = 0, exact_rate = 0, errors[2] = {0, 0};
@@ -71,6 +73,7 @@ static void decay(hs_comm *comm, void *context) {
         it->discrete_error = errors[0];
         it->exact_error = errors[1];
         it->energy_drift = drift;
+        it->most_iterations = iterations;
     }
     free(u);
     hs_simulation_destroy(simulation);
@@ -108,6 +111,15 @@ static void each_solver_gives_the_closed_form_and_conserves_energy(void **state)
         }
 }
 
+// The first iteration leaves only rounding errors, and cancels all digits of the predicted beta.
+static void cg_goes_on_soundly_after_an_exact_step(void **state) {
+    (void)state;
+    for (int resolution = 6; resolution <= 16; resolution++) {
+        assert_in_range(run(3, resolution, 80, HS_CG).most_iterations, 1, 20);
+        assert_in_range(run(3, resolution, 80, HS_PIPECG).most_iterations, 1, 20);
+    }
+}
+
 // Halving the cells and quartering the step quarters the error only if both orders hold.
 static void the_error_is_second_order_in_space(void **state) {
     (void)state;
@@ -127,6 +139,7 @@ static void the_error_is_first_order_in_time(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_solver_gives_the_closed_form_and_conserves_energy),
+        cmocka_unit_test(cg_goes_on_soundly_after_an_exact_step),
         cmocka_unit_test(the_error_is_second_order_in_space),
         cmocka_unit_test(the_error_is_first_order_in_time),
     };
