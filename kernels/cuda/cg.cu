@@ -1,5 +1,6 @@
 // The one-sweep CG. A whole sweep computes the new direction one layer beyond each piece, so that
-// its dots need no other team; that is why it cannot overwrite p_old.
+// its dots need no other team; that is why it cannot overwrite p_old. Beyond a wall that layer is
+// meaningless, but finite, and the wall's face is zero.
 #include "kernels/cuda/product.cuh"
 
 namespace hs_cuda {
@@ -14,7 +15,7 @@ template <bool DIAGONAL> struct recurrence {
     }
 
     DEVICE pair direction(pair p_old, product p) const {
-        return (p.x - beta_old * p_old - alpha * (DIAGONAL ? p.Ax * reciprocal(p.D) : p.Ax)) +
+        return (p.x - beta_old * p_old - alpha * (DIAGONAL ? p.Ax * p.inverse_D : p.Ax)) +
                beta * p.x;
     }
 
@@ -27,7 +28,7 @@ template <bool DIAGONAL> struct recurrence {
         add_dot(sums[HS_CG_RZ], at, r, z);
         add_dot(sums[HS_CG_PW], at, p_new.x, w);
         add_dot(sums[HS_CG_ZW], at, z, w);
-        add_dot(sums[HS_CG_WW], at, w, DIAGONAL ? w * reciprocal(p_new.D) : w);
+        add_dot(sums[HS_CG_WW], at, w, DIAGONAL ? w * p_new.inverse_D : w);
         add_dot(sums[HS_CG_RR], at, r, r);
     }
 };
@@ -70,6 +71,7 @@ template <typename Team, bool DIAGONAL>
 __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
     sweep_kernel(const march_plan plan, const whole_sweep sweep) {
     enum { P, C, P_OLD, U, P_NEW = P_OLD }; // fetched, but P_NEW is only shown
+    const cut &along = plan.axis[Team::ALONG];
     Team team;
     recurrence<DIAGONAL> cg;
     double sums[HS_CG_SUMS] = {};
@@ -83,51 +85,47 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
         const int way = (t.piece + (sweep.u != NULL)) % 2 ? -1 : 1;
         const int64_t leap = way * t.stride;
 
-        // The tile may hold just one layer beyond a wall, and there the new direction is zero.
-        const cut &x = plan.axis[0], &y = plan.axis[1], &along = plan.axis[Team::ALONG];
-        const bool row_stored = Team::DIMS == 2 || y.within_mesh(t.y, 1);
-        const unsigned in_mesh = Team::DIMS == 2 || y.within_mesh(t.y, 0)
-                                     ? mask_within<2>(t.x, x.mesh_lo, x.mesh_hi)
-                                     : 0;
-        window<pair> p = {}, p_new = {};
+        window<pair> p = {};
         pair c = {};
+        product last = {}; // of p_new, but for the flow to the plane that comes after it
         faces<Team> face = {};
 
         // A step takes in a plane of p, updates the one before and sums the one before that.
         const auto request = [&](position next) {
-            if (row_stored && along.within_mesh(next.plane, 1)) {
-                team.fetch(P, sweep.p + next.index);
-                team.fetch(C, sweep.A.c + next.index);
-            }
-            if (row_stored && next.n >= FIRST_FULL_STEP)
+            const int64_t ahead = t.origin + along.stored(next.plane) * t.stride;
+            team.fetch(P, sweep.p + ahead);
+            team.fetch(C, sweep.A.c + ahead);
+            if (next.n >= FIRST_FULL_STEP)
                 team.fetch(P_OLD, sweep.p_old + (next.index - leap));
-            if (sweep.u && t.mask && t.owns(next.plane - way))
+            if (sweep.u && next.owns(1))
                 team.fetch(U, sweep.u + (next.index - leap));
         };
         team.march(t, along, way, request, [&](position now, const pair *in) {
-            team.show(P, p.here);
-            team.show(C, c);
-            team.show(P_NEW, p_new.here);
-            team.meet();
-
-            const faces<Team> last = face;
             face.advance(team, C, sweep.A, c, in[C]);
-            const pair Ap = p.here + face.outflow(team, P, p, in[P]);
-            const pair updated = only(along.within_mesh(now.plane - way, 0) ? in_mesh : 0,
-                                      cg.direction(in[P_OLD], {p.here, Ap, 1.0 + face.sum()}));
-            const pair w = p_new.here + last.outflow(team, P_NEW, p_new, updated);
+            const pair D = 1.0 + face.sum();
+            const product old = {p.here, p.here + face.outflow(team, P, p, in[P]), D,
+                                 reciprocal(D)};
+            const pair p_new = cg.direction(in[P_OLD], old);
+            const pair back_flow = face.behind * (p_new - last.x);
+            last.Ax -= back_flow;
             work_on<2>({now.index - leap, t.mask}, [&](spot at) {
-                if (t.owns(now.plane - way)) {
-                    store(sweep.p_new, at, updated);
+                if (now.owns(1)) {
+                    store(sweep.p_new, at, p_new);
                     if (sweep.u)
                         store(sweep.u, at, cg.solution(in[U], in[P_OLD], p.here));
                 }
-                if (t.owns(now.plane - 2 * way))
-                    cg.add_dots(sums, at, p.behind, {p_new.here, w, 1.0 + last.sum()});
+                if (now.owns(2))
+                    cg.add_dots(sums, at, p.behind, last);
             });
             p.slide(in[P]);
-            p_new.slide(updated);
             c = in[C];
+
+            team.show(P, p.here);
+            team.show(C, c);
+            team.show(P_NEW, p_new);
+            team.meet();
+            last = {p_new, p_new + (back_flow + face.sideways(team, P_NEW, p_new)), D,
+                    old.inverse_D};
         });
     });
 

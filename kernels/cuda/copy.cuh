@@ -7,12 +7,12 @@
 namespace hs_cuda {
 
 // Through the L1 cache. CUDA's own __pipeline_memcpy_async goes round it, and then rows that start
-// inside a cache line are read more than once from L2.
-template <typename T> DEVICE void start_copy(T *shared, const T *global) {
+// inside a cache line are read more than once from L2. A miss there loads PREFETCH bytes.
+template <int PREFETCH, typename T> DEVICE void start_copy(T *shared, const T *global) {
 #if __CUDA_ARCH__ >= 800
     const unsigned address = (unsigned)__cvta_generic_to_shared(shared);
-    asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %2;" ::"r"(address), "l"(global),
-                 "n"(sizeof(T))
+    asm volatile("cp.async.ca.shared.global.L2::%3B [%0], [%1], %2;" ::"r"(address), "l"(global),
+                 "n"(sizeof(T)), "n"(PREFETCH)
                  : "memory");
 #else
     *shared = *global;

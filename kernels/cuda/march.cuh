@@ -1,6 +1,6 @@
 // The march, for operations that need a cell's neighbours.
 //
-// A team of threads holds one plane of a piece of the box, a pack to a thread, and marches along
+// A team of threads holds one plane of a part of the box, a pack to a thread, and marches along
 // the last axis. In 2D a plane is a row and a team is one warp; in 3D a team is a block.
 // Neighbours along x come by shuffle, along y in 3D through shared memory, and along the march from
 // the thread's own registers. Teams never wait for each other: their planes overlap by a margin in
@@ -20,6 +20,8 @@ namespace hs_cuda {
 template <typename T, int DIMS_, int LANES_, int ROWS_, int AHEAD_, int BLOCKS_> struct formation {
     static constexpr int DIMS = DIMS_, ALONG = DIMS - 1, WIDTH = 16 / sizeof(T), LANES = LANES_,
                          ROWS = ROWS_, THREADS = LANES * ROWS, AHEAD = AHEAD_, BLOCKS = BLOCKS_;
+    // In bytes. Whole cache lines would fetch too much beside the short rows of a 3D team.
+    static constexpr int PREFETCH = DIMS == 2 ? 128 : 64;
     typedef T real;
     typedef pack<T, WIDTH> cells;
     static_assert(DIMS == 3 ? WARP % LANES == 0 : LANES == WARP, "a row lies within one warp");
@@ -27,23 +29,26 @@ template <typename T, int DIMS_, int LANES_, int ROWS_, int AHEAD_, int BLOCKS_>
 
 // One thread's part in a task.
 struct track {
-    int x, y;          // of its pack; y is 0 in 2D
-    int lo, hi;        // its piece's planes
-    int piece, length; // the team's first piece along the march, which is its longest
-    int64_t origin;    // the pack's index in plane 0
-    int64_t stride;    // between planes
-    unsigned mask;     // the cells that it stores
+    int x, y;       // of its pack; y is 0 in 2D
+    int piece;      // along the march
+    int lo, hi;     // the piece's planes
+    int length;     // of the team's first piece, which is its longest
+    int64_t origin; // the pack's index in plane 0
+    int64_t stride; // between planes
+    unsigned mask;  // the cells that it stores
     bool beyond_wall;
-
-    DEVICE bool owns(int plane) const {
-        return lo <= plane && plane < hi;
-    }
 };
 
 // Step n of a march, which takes in `plane`, where the thread's pack has `index`.
 struct position {
     int n, plane;
     int64_t index;
+    int taken, owned; // of the planes that the thread stores: those before this one, and all
+
+    // Whether it stores the plane that came so many steps earlier.
+    DEVICE bool owns(int lag) const {
+        return (unsigned)(taken - lag) < (unsigned)owned;
+    }
 };
 
 // A stencil needs three planes, so the steps before this one may leave some inputs out.
@@ -90,11 +95,15 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
         const int first = way > 0 ? t.hi - t.length - along.below : t.hi - 1 + along.above;
         // Beyond a wall all planes are alike, and would cost a narrow mesh a cache line each.
         const int fetches = t.beyond_wall ? min(planes, FIRST_FULL_STEP + F::AHEAD) : planes;
+        const int early = way > 0 ? t.lo - first : along.above, owned = t.mask ? t.hi - t.lo : 0;
+        const auto at_step = [&](int n, int64_t index) {
+            return position{n, first + way * n, index, n - early, owned};
+        };
         const int64_t leap = way * t.stride;
         int64_t index = t.origin + first * t.stride;
         const auto look_ahead = [&](int n) {
             if (n < fetches)
-                request(position{n, first + way * n, index});
+                request(at_step(n, index));
             end_batch();
             stage = stage == (F::AHEAD - 1) * INPUTS * WARP ? 0 : stage + INPUTS * WARP;
             index += leap;
@@ -109,36 +118,36 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
             EACH (input, INPUTS)
                 inputs[input] = own[stage + input * WARP];
             look_ahead(n + F::AHEAD);
-            side = SHOWN * WARP - side; // a slow row may still be reading the other side
-            step(position{n, first + way * n, index - (F::AHEAD + 1) * leap}, inputs);
+            step(at_step(n, index - (F::AHEAD + 1) * leap), inputs);
         }
     }
 
     DEVICE void fetch(int input, const real *from) {
-        start_copy(&own[stage + input * WARP], (const cells *)from);
+        start_copy<F::PREFETCH>(&own[stage + input * WARP], (const cells *)from);
     }
 
     DEVICE void fetch_cell(int input, int n, const real *from) {
-        start_copy(&own[stage + input * WARP].cell[n], from);
+        start_copy<F::PREFETCH>(&own[stage + input * WARP].cell[n], from);
     }
 
-    // What is shown can be read as `south` and `north` once the team has met, within the same step.
+    // What is shown can be read as `south` and `north` between the next two meetings.
     DEVICE void show(int slot, cells value) {
         if constexpr (F::DIMS == 3)
-            own[shown(slot)] = value;
+            own[shown(slot, SHOWN * WARP - side)] = value;
     }
 
     DEVICE void meet(void) {
         if constexpr (F::DIMS == 3)
             __syncthreads();
+        side = SHOWN * WARP - side;
     }
 
     DEVICE cells south(int slot) const {
-        return below[shown(slot)];
+        return below[shown(slot, side)];
     }
 
     DEVICE cells north(int slot) const {
-        return above[shown(slot)];
+        return above[shown(slot, side)];
     }
 
   private:
@@ -146,10 +155,15 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
     int stage = 0, side = 0;
 
     static DEVICE cells *slots_of(unsigned thread) {
-        return (cells *)shared_memory() + thread / WARP * (SLOTS * WARP) + thread % WARP;
+        unsigned offset = (thread / WARP * (SLOTS * WARP) + thread % WARP) * sizeof(cells);
+        // Or the compiler works it out again in every step. Floats have no register to keep it in.
+        if constexpr (F::DIMS == 3 && sizeof(real) == sizeof(double))
+            asm("" : "+r"(offset));
+        return (cells *)(shared_memory() + offset);
     }
 
-    DEVICE int shown(int slot) const {
+    // Slots have two sides, since a slow row may still be reading one while the other is written.
+    static DEVICE int shown(int slot, int side) {
         return side + (FETCHED_SLOTS + slot) * WARP;
     }
 
@@ -173,7 +187,7 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
             unsigned y_piece;
             task = deal(plan, task, &y_piece);
             const int row = y.start(y_piece) - y.below + threadIdx.x / F::LANES;
-            t.y = min(row, y.end(y_piece) - 1 + y.above);
+            t.y = y.stored(min(row, y.end(y_piece) - 1 + y.above));
             stores = y.start(y_piece) <= row && row < y.end(y_piece);
         }
         const int first = line.lead + task * line.share, lane = threadIdx.x % F::LANES - line.below;
@@ -183,10 +197,10 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
         t.x = (line.first + place % line.row) * F::WIDTH;
         t.mask = stores ? mask_within<F::WIDTH>(t.x, x.lo, x.hi) : 0;
         t.beyond_wall = t.x + F::WIDTH <= x.mesh_lo || t.x >= x.mesh_hi;
-        t.lo = along.start(place / line.row);
-        t.hi = along.end(place / line.row);
-        t.piece = first / line.row;
-        t.length = along.end(t.piece) - along.start(t.piece);
+        t.piece = place / line.row;
+        t.lo = along.start(t.piece);
+        t.hi = along.end(t.piece);
+        t.length = along.end(first / line.row) - along.start(first / line.row);
         t.origin = plan.origin + t.x + t.y * plan.stride[1];
         t.stride = plan.stride[F::ALONG];
         return t;

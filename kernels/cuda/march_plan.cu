@@ -18,9 +18,11 @@ static line_of_rows line_up(const cut &x, int width, int lanes) {
     line.below = (int)hs_ceil_div(x.below, width);
     line.share = lanes - line.below - above;
     line.lead = (int)hs_min(line.below, first - pack_of(x.mesh_lo - 1));
-    line.trail = (int)hs_min(above, pack_of((int64_t)x.mesh_hi + 1) - last);
     line.first = first - line.lead;
-    line.row = last + line.trail + 1 - line.first;
+    const int64_t end = hs_min(last + above, pack_of((int64_t)x.mesh_hi + 1)) + 1;
+    // With an even number of packs a row, teams meet at the edges of 32-byte sectors.
+    line.row = (int)hs_round_up(end - line.first, 2);
+    line.trail = line.first + line.row - 1 - last;
     return line;
 }
 
@@ -36,6 +38,8 @@ march_plan cut_across(const hs_region *at, margins reach, int width, int lanes, 
         axis->hi = (int)(at->box.hi[d] - tile->box.lo[d]);
         axis->below = reach.below[d];
         axis->above = reach.above[d];
+        axis->first_ghost = -tile->halo;
+        axis->last_ghost = (int)hs_box_extent(tile->box, d) + tile->halo - 1;
         axis->mesh_lo = (int)hs_max(-tile->box.lo[d], INT_MIN / 2);
         axis->mesh_hi = (int)hs_min(tile->mesh[d] - tile->box.lo[d], INT_MAX);
     }

@@ -15,6 +15,7 @@ struct cut {
     int lo, hi, length, pieces;
     int below, above;
     int mesh_lo, mesh_hi;
+    int first_ghost, last_ghost;
 
     DEVICE int start(int piece) const {
         return lo + piece * length;
@@ -24,9 +25,9 @@ struct cut {
         return start(piece) + min(length, hi - start(piece));
     }
 
-    // Whether a cell lies in the mesh or within so many layers of it.
-    DEVICE bool within_mesh(int cell, int layers) const {
-        return mesh_lo - layers <= cell && cell - layers < mesh_hi;
+    // A margin beyond a wall may be deeper than the tile's ghost layers, and then repeats the last.
+    DEVICE int stored(int cell) const {
+        return min(max(cell, first_ghost), last_ghost);
     }
 };
 

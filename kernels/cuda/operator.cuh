@@ -5,10 +5,11 @@
 
 namespace hs_cuda {
 
-// Looking at the sign bit spares the double-precision unit a comparison.
+// Takes max(c + c_beside, 0) on the upper word alone, which is one instruction instead of three.
+// What that leaves of a wall is subnormal, and vanishes in any sum.
 DEVICE double face_between(const hs_operator &A, int axis, double c, double c_beside) {
     const double sum = c + c_beside;
-    return A.scale[axis] * (__double2hiint(sum) < 0 ? 0 : sum);
+    return A.scale[axis] * __hiloint2double(max(__double2hiint(sum), 0), __double2loint(sum));
 }
 
 DEVICE pair face_between(const hs_operator &A, int axis, pair c, pair c_beside) {
@@ -40,13 +41,17 @@ template <typename Team> struct faces {
         return Team::DIMS == 3 ? sum + (south + north) : sum;
     }
 
-    // What leaves the cells of x.here, which the team has been shown in `slot`.
-    DEVICE P outflow(const Team &team, int slot, window<P> x, P x_ahead) const {
-        P flow =
-            HS_OUTFLOW(west, shifted_in(west, last_east), west_of(x.here), x.here, east_of(x.here));
+    // What leaves the cells of x within their plane. The team has been shown x in `slot`.
+    DEVICE P sideways(const Team &team, int slot, P x) const {
+        P flow = HS_OUTFLOW(west, shifted_in(west, last_east), west_of(x), x, east_of(x));
         if constexpr (Team::DIMS == 3)
-            flow = flow + HS_OUTFLOW(south, north, team.south(slot), x.here, team.north(slot));
-        return flow + HS_OUTFLOW(behind, ahead, x.behind, x.here, x_ahead);
+            flow += HS_OUTFLOW(south, north, team.south(slot), x, team.north(slot));
+        return flow;
+    }
+
+    // All that leaves the cells of x.here.
+    DEVICE P outflow(const Team &team, int slot, window<P> x, P x_ahead) const {
+        return sideways(team, slot, x.here) + HS_OUTFLOW(behind, ahead, x.behind, x.here, x_ahead);
     }
 
     // b + Σ face x_Q. The plane ahead comes last, since it may only just have been computed.

@@ -91,13 +91,6 @@ template <int N> DEVICE unsigned mask_within(int x, int lo, int hi) {
     return mask;
 }
 
-// Zeroes the cells that are not in the mask.
-template <typename T, int N> DEVICE pack<T, N> only(unsigned mask, pack<T, N> value) {
-    EACH (n, N)
-        value.cell[n] = mask >> n & 1 ? value.cell[n] : 0;
-    return value;
-}
-
 template <typename T> DEVICE pair load_pair(const T *field, int64_t index) {
     const pack<T, 2> cells = *(const pack<T, 2> *)(field + index);
     return cells.template as<double>();

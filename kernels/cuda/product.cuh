@@ -10,7 +10,7 @@
 namespace hs_cuda {
 
 struct product {
-    pair x, Ax, D;
+    pair x, Ax, D, inverse_D;
 };
 
 template <int EXTRAS_, int SUMS_> struct product_op {
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
             team.fetch(X, op.x + next.index);
             team.fetch(C, op.A.c + next.index);
             EACH (k, Op::EXTRAS)
-                if (t.mask && t.owns(next.plane - 1) && op.extra[k])
+                if (next.owns(1) && op.extra[k])
                     team.fetch(EXTRA + k, op.extra[k] + (next.index - t.stride));
         };
         team.march(t, plan.axis[Team::ALONG], 1, request, [&](position now, const pair *in) {
@@ -55,9 +55,9 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
             team.show(C, c);
             team.meet();
             face.advance(team, C, op.A, c, in[C]);
-            const pair Ax = x.here + face.outflow(team, X, x, in[X]);
-            work_on<2>({now.index - t.stride, t.owns(now.plane - 1) ? t.mask : 0}, [&](spot at) {
-                op(at, product{x.here, Ax, 1.0 + face.sum()}, in + EXTRA, sums);
+            const pair Ax = x.here + face.outflow(team, X, x, in[X]), D = 1.0 + face.sum();
+            work_on<2>({now.index - t.stride, now.owns(1) ? t.mask : 0}, [&](spot at) {
+                op(at, product{x.here, Ax, D, reciprocal(D)}, in + EXTRA, sums);
             });
             x.slide(in[X]);
             c = in[C];

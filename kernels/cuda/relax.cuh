@@ -39,8 +39,6 @@ template <typename T_, int DIMS, int STEPS, pass_kind KIND> struct pipeline {
     enum { B, WEST, AHEAD, SOUTH, NORTH };
     static constexpr int MASS = DIMS == 3 ? NORTH + 1 : SOUTH, FROM = MASS + HAS_MASS,
                          FROM_OLD = FROM + 1, COARSE = FROM_OLD;
-    // Each stage shows its x. A first one from zero has none, and lends its slot.
-    enum { RESIDUAL };
 
     typedef team<typename tuned<DIMS>::template relax<T, STAGES>, RESTRICTS ? FROM : FROM + 2,
                  STAGES>
@@ -129,7 +127,7 @@ template <typename T_, int DIMS, int STEPS, pass_kind KIND> struct pipeline {
     }
 
     DEVICE void finish(position now, P last, P before, double &sum) const {
-        const unsigned mask = t.owns(now.plane - STEPS) ? t.mask : 0;
+        const unsigned mask = now.owns(STEPS) ? t.mask : 0;
         work_on<Team::WIDTH>({now.index - STEPS * t.stride, mask}, [&](spot at) {
             store(job.to, at, last);
             if (!TRANSFERS && job.to_old)
@@ -166,7 +164,7 @@ template <typename T_, int DIMS, int STEPS, pass_kind KIND> struct pipeline {
         if constexpr (RESTRICTS) {
             const P Dx = reciprocal(stage[STEPS].inverse_diagonal) * x[STEPS].here;
             const P r = inflow(STEPS, ahead) - Dx;
-            job.coarse.restrict_to_coarse(team, RESIDUAL, t, now.plane - STAGES, last_residual, r);
+            job.coarse.restrict_to_coarse(team, t, now, STAGES, last_residual, r);
             x[STEPS].slide(ahead);
             last_residual = r;
         }

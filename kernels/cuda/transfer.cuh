@@ -57,21 +57,22 @@ struct transfer {
         return fetched;
     }
 
-    // Takes the residual in `plane` and in the one before. The whole team calls it.
+    // Takes the residuals from `lag` steps back and from the step before. The whole team calls it.
     template <typename Team, typename P>
-    DEVICE void restrict_to_coarse(Team &team, int slot, const track &t, int plane, P r_behind,
+    DEVICE void restrict_to_coarse(Team &team, const track &t, position now, int lag, P r_behind,
                                    P r) const {
         if (shift[Team::ALONG])
             r = r_behind + r;
         if (Team::DIMS == 3 && shift[1]) {
-            team.show(slot, r);
+            team.show(0, r);
             team.meet();
-            r = r + team.north(slot);
+            r = r + team.north(0);
         }
         if (shift[0])
             r = r + east_of(r);
-        plane -= shift[Team::ALONG];
-        if (!t.owns(plane) || !leads(Team::ALONG, plane) || (Team::DIMS == 3 && !leads(1, t.y)))
+        lag += shift[Team::ALONG];
+        const int plane = now.plane - lag;
+        if (!now.owns(lag) || !leads(Team::ALONG, plane) || (Team::DIMS == 3 && !leads(1, t.y)))
             return;
         float *first = b + index<Team::DIMS>(t, plane);
         EACH (n, Team::WIDTH)

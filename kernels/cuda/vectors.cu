@@ -3,36 +3,22 @@
 
 namespace hs_cuda {
 
-template <typename T> struct pack_op : walker<1> {
-    const T *field;
-    T *buffer;
+// From a field to a dense buffer, or back.
+template <typename T, bool PACKS> struct copy_op : walker<1> {
+    const T *from;
+    T *to;
 
     DEVICE void operator()(patch at, double *) const {
-        buffer[at.number] = field[at.index];
+        to[PACKS ? at.number : at.index] = from[PACKS ? at.index : at.number];
     }
 };
 
-static void pack_box(const hs_region *at, size_t cell_bytes, const void *field, void *buffer) {
+template <bool PACKS>
+static void copy_box(const hs_region *at, size_t cell_bytes, const void *from, void *to) {
     if (cell_bytes == sizeof(float))
-        walk(at, pack_op<float>{{}, (const float *)field, (float *)buffer});
+        walk(at, copy_op<float, PACKS>{{}, (const float *)from, (float *)to});
     else
-        walk(at, pack_op<double>{{}, (const double *)field, (double *)buffer});
-}
-
-template <typename T> struct unpack_op : walker<1> {
-    const T *buffer;
-    T *field;
-
-    DEVICE void operator()(patch at, double *) const {
-        field[at.index] = buffer[at.number];
-    }
-};
-
-static void unpack_box(const hs_region *at, size_t cell_bytes, const void *buffer, void *field) {
-    if (cell_bytes == sizeof(float))
-        walk(at, unpack_op<float>{{}, (const float *)buffer, (float *)field});
-    else
-        walk(at, unpack_op<double>{{}, (const double *)buffer, (double *)field});
+        walk(at, copy_op<double, PACKS>{{}, (const double *)from, (double *)to});
 }
 
 struct combine_op : walker<2> {
@@ -133,8 +119,8 @@ static void mix(const hs_region *at, double fraction, hs_pairing pairing, const 
 }
 
 void add_vector_kernels(hs_kernels *table) {
-    table->pack = pack_box;
-    table->unpack = unpack_box;
+    table->pack = copy_box<true>;
+    table->unpack = copy_box<false>;
     table->combine = combine;
     table->dot = dot;
     table->descend = descend;
