@@ -155,10 +155,12 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
     int stage = 0, side = 0;
 
     static DEVICE cells *slots_of(unsigned thread) {
-        unsigned offset = (thread / WARP * (SLOTS * WARP) + thread % WARP) * sizeof(cells);
-        // Or the compiler works it out again in every step. Floats have no register to keep it in.
-        if constexpr (F::DIMS == 3 && sizeof(real) == sizeof(double))
-            asm("" : "+r"(offset));
+        const unsigned start = thread / WARP * (SLOTS * WARP), lane = thread % WARP;
+        if (F::DIMS == 2 || sizeof(real) == sizeof(float))
+            return (cells *)shared_memory() + start + lane;
+        // Where a register is free for it, this keeps the offset from being redone in every step.
+        unsigned offset = (start + lane) * sizeof(cells);
+        asm("" : "+r"(offset));
         return (cells *)(shared_memory() + offset);
     }
 
