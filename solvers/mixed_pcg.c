@@ -6,14 +6,16 @@
 #include "solvers/mixed_pcg.h"
 
 #include "solvers/overlap.h"
+#include "solvers/spectrum.h"
 
 #include <math.h>
 
 enum { RZ, ZAZ, ZAP, PAP, SUMS };
 
-// Directions are conjugate, so z·A p_old = -beta p_old·A p_old, and p_old need not be read. The
-// preconditioner's rounding errors in that die away only while ‖r‖ falls by this factor a step.
-static const double BRISK = 0.3;
+// If directions are conjugate, z·A p_old = -beta p_old·A p_old, and p_old need not be read. The
+// preconditioner's rounding spoils that unless ‖r‖ falls by the factor BRISK a step and A's
+// greatest eigenvalue is at most STIFF.
+static const double BRISK = 0.3, STIFF = 1e6;
 
 typedef struct {
     hs_precondition *precondition;
@@ -52,11 +54,18 @@ static void turn_ghosts(hs_worker *worker, const mixed_solver *cg, hs_pcg_step s
         worker->kernels->pcg_step(&cg->ghosts.parts[part], &worker->A, &step);
 }
 
+// Flexible CG's beta makes p conjugate to p_old, however z was rounded. Far above the usual beta it
+// would instead cancel z, and leave only the last step's error.
+static double flexible_beta(double usual, double zAp, double pAp) {
+    return fmin(fmax(hs_ratio(-zAp, pAp), 0), 2 * usual);
+}
+
 hs_progress hs_mixed_pcg_solve(hs_worker *worker, void *state, const hs_goal *goal) {
     const mixed_solver *cg = state;
     const hs_region silent = hs_silent(worker);
     hs_progress progress = {0, goal->initial.norm};
     double unit = progress.residual, rz_old = 0, pAp = 0;
+    const bool stiff = hs_spectrum_of(worker, HS_NO_PRECONDITIONER).hi > STIFF;
 
     // With alpha = 0 this only narrows r.
     hs_pcg_step step = {.descend = true,
@@ -68,11 +77,13 @@ hs_progress hs_mixed_pcg_solve(hs_worker *worker, void *state, const hs_goal *go
     step.turn = true;
     while (hs_keep_going(goal, progress)) {
         double sums[SUMS];
-        const bool slow = progress.iterations > 0 && progress.residual > BRISK * unit;
-        step.z = measure(worker, cg, slow, sums);
-        const double rz = unit * unit * sums[RZ], beta = hs_ratio(rz, rz_old);
-        pAp = unit * unit * sums[ZAZ] +
-              beta * (slow ? 2 * unit * sums[ZAP] + beta * sums[PAP] : -beta * pAp);
+        const bool with_p = progress.iterations > 0 && (stiff || progress.residual > BRISK * unit);
+        step.z = measure(worker, cg, with_p, sums);
+        const double rz = unit * unit * sums[RZ], zAp = unit * sums[ZAP];
+        double beta = hs_ratio(rz, rz_old);
+        if (with_p)
+            beta = flexible_beta(beta, zAp, sums[PAP]);
+        pAp = unit * unit * sums[ZAZ] + beta * (with_p ? 2 * zAp + beta * sums[PAP] : -beta * pAp);
         rz_old = rz;
 
         step.a = unit;

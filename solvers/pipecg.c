@@ -62,10 +62,16 @@ static void apply_to_both(hs_worker *worker, pipe_solver *cg) {
     }
 }
 
+// An all but exact step cancels the digits of p and of s, and what is left of s is not A p. It
+// shows in an r·z far from the predicted one.
+static bool has_lost_product(const double sums[HS_CG_SUMS], double predicted_rz) {
+    return fabs(sums[HS_CG_RZ] - predicted_rz) > sums[HS_CG_RZ] / 2 || sums[HS_CG_PW] <= 0;
+}
+
 static hs_progress solve(hs_worker *worker, void *self, const hs_goal *goal) {
     pipe_solver *cg = self;
-    double sums[HS_CG_SUMS];
-    // With alpha = beta = 0 the first update only sets p = z and s = Az.
+    double sums[HS_CG_SUMS], predicted_rz = 0;
+    // With alpha = beta = 0 an update starts afresh: it only sets p = z and s = Az.
     hs_pipe_update update = {0,      0,         cg->z, cg->t,     cg->az,
                              cg->at, worker->u, cg->p, worker->r, cg->s};
     precondition(worker, cg, sums);
@@ -84,8 +90,10 @@ static hs_progress solve(hs_worker *worker, void *self, const hs_goal *goal) {
         progress.residual = sqrt(sums[HS_CG_RR]);
         if (!hs_keep_going(goal, progress))
             return progress;
-        update.alpha = hs_ratio(sums[HS_CG_RZ], sums[HS_CG_PW]);
-        update.beta = hs_predict_beta(sums, update.alpha);
+        const bool afresh = update.alpha != 0 && has_lost_product(sums, predicted_rz);
+        update.alpha = afresh ? 0 : hs_ratio(sums[HS_CG_RZ], sums[HS_CG_PW]);
+        update.beta = afresh ? 0 : hs_predict_beta(sums, update.alpha);
+        predicted_rz = update.beta * sums[HS_CG_RZ];
     }
 }
 

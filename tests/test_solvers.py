@@ -167,6 +167,31 @@ def test_a_recurrence_that_left_the_true_residual_starts_again(build, tmp_path):
     assert_one_answer(solve_all(build, "omp", 1, jobs), rel=1e-7)
 
 
+@pytest.mark.parametrize("timestep", [0.3, 7, 1e3, 2e4, 5e5, 3e6, 2e7, 9e7])
+def test_cg_methods_outlast_their_rounding_errors_on_a_few_cells(build, tmp_path, timestep):
+    """Here CG runs out of directions at once, and goes on with what rounding left."""
+    deck = write_deck(
+        tmp_path,
+        "state 1 density=0.83 energy=1.9",
+        "state 2 density=1.27 energy=0.014 geometry=rectangle xmin=0 xmax=2 ymin=0 ymax=2",
+        f"xmax=10 ymax=10 initial_timestep={timestep} end_step=4 end_time=1e99",
+    )
+    methods = [method for method in FAST_METHODS if method["solver"] != "chebyshev"]
+    for cells in ("1x2", "2x1", "1x3", "2x2", "3x2", "1x10", "4x4"):
+        jobs = [{"deck": deck, "cells": cells, "eps": 1e-30, "max_iters": 1000, **method} for method in methods]
+        assert_one_answer(solve_all(build, "omp", 1, jobs, timeout=60), rel=1e-9 + 1e-12 * timestep)
+
+
+@pytest.mark.parametrize(("threading", "workers"), [("spmd", 1), ("spmd", 2), ("loop", 3)])
+def test_tiles_that_are_out_of_cache_and_cut_into_blocks(build, threading, workers):
+    for deck, cells in [("oblong", "1100x9"), ("box3d", "7x131x5")]:
+        job = {"deck": deck, "cells": cells, "steps": 1, "iterations": 6, "threading": threading}
+        whole = solve_all(build, "omp", workers, [job | method | {"cache": 1 << 24} for method in METHODS])
+        blocked = solve_all(build, "omp", workers, [job | method | {"cache": 4096} for method in METHODS])
+        for (method, one), (_, other) in zip(whole, blocked, strict=True):
+            assert other["U"] == pytest.approx(one["U"], rel=1e-6, abs=0), method
+
+
 def test_a_3d_deck_that_is_uniform_in_z_gives_the_2d_answer(build, expected, root, tmp_path):
     text = (root / "tests/cases/oblong.in").read_text()
     text = text.replace("geometry=rectangle", "geometry=cuboid zmin=0 zmax=1")

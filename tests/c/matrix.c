@@ -2,7 +2,7 @@
 //
 // Each line of the file given is a deck's path, a tab, and settings such as
 //     solver=ppcg preconditioner=jac_diag halo=shm threading=loop cells=40x30 steps=2 eps=1e-12
-// For each, rank 0 prints a line of JSON.
+// For each, rank 0 prints a line of JSON. `cache=BYTES` holds for the later lines too.
 #include "comm/job.h"
 #include "io/deck.h"
 #include "solvers/simulation.h"
@@ -102,6 +102,7 @@ static void run_line(char *line, const hs_kernels *kernels) {
                       .first_touch = variant(settings, "first_touch", hs_first_touch_names),
                       .gpu_buffers = variant(settings, "gpu_buffers", hs_gpu_buffers_names)};
     int64_t grid[3] = {0}, mesh[3];
+    hs_cpu_set_cache((size_t)number(settings, "cache"));
     extents(settings, "cells", overrides.cells);
     extents(settings, "mirror", overrides.mirror);
     extents(settings, "grid", grid);
