@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
     bool single;   // floats, which only preconditioners use; otherwise doubles
     void *face[3]; // face[d] at P joins P to its lower neighbour along axis d
-    float *mass;   // NULL where it is 1, as it is but on coarse levels, which relax with M = D
+    float *mass;   // NULL for 1; only coarse levels have one, and they relax with M = D
 } hs_stencil;
 
 // M is I, D, or D with the faces inside runs of HS_RUN cells along y. Runs start at the tile's
@@ -123,10 +123,10 @@ typedef struct {
     bool on_device;   // fields are out of the host's reach
     bool cg_in_place;
     int lanes; // rows are best cut at multiples of so many doubles, or twice as many floats
-    size_t (*cache_bytes)(void);     // behind one call; NULL if cg_sweep takes no `kept`
+    size_t (*cache_bytes)(void);     // that one call can use; NULL if cg_sweep takes no `kept`
     int best_steps[2], max_steps[2]; // of one relaxation, in 2D and in 3D
 
-    // Memory, released with the size that it was asked for. Both return NULL when there is none.
+    // Memory, released with the size that it was asked for. Allocations return NULL without any.
     void *(*allocate)(size_t bytes, bool huge_pages); // `touch` it before use
     void (*touch)(void *memory, size_t bytes);        // leaves new memory zero, and near the caller
     void (*release)(void *memory, size_t bytes);
@@ -166,7 +166,7 @@ typedef struct {
                 double *u);
 
     // These read one layer around the box of the vector that A acts on, without corners.
-    // y = A x, unless y is NULL. Sums x·Ax.
+    // y = A x. Sums x·Ax.
     void (*apply)(const hs_region *at, const hs_operator *A, const double *x, double *y);
     // r = b - A u, unless r is NULL. Sums r·r and Du·Du.
     void (*residual)(const hs_region *at, const hs_operator *A, const double *b, const double *u,

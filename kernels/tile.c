@@ -5,7 +5,7 @@ static int64_t off_power_of_two(int64_t stride) {
     return stride % 512 == 0 ? stride + HS_ROW_ALIGN : stride;
 }
 
-// Between two walls, a row's last ghost cells can be the next row's first: they hold the same.
+// Ghost cells beyond the walls all hold the same, so rows between two walls share one set.
 static int64_t row_stride(const hs_tile *tile) {
     enum { SHORT_ROW = 256 };
     const int64_t width = hs_box_extent(tile->box, 0);

@@ -1,5 +1,6 @@
 // How a worker's box of the mesh lies in memory. All fields of a tile share its layout, in single
-// as in double precision; a field is a pointer to `size` elements.
+// as in double precision; a field is a pointer to `size` elements. Where a row has a wall at
+// both ends, its last ghost cells may be the same elements as the next row's first.
 #pragma once
 
 #include "base/box.h"

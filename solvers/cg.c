@@ -28,7 +28,7 @@ typedef struct {
     hs_routine batch;
 } cg_solver;
 
-// Of u, two directions, A p and the faces.
+// The cost where A p is kept. A sweep then touches u, two directions, A p and the faces.
 static hs_cost keeping_cost(int dims) {
     const double faces = 8 * dims;
     return (hs_cost){1, 16 + faces, .working_set = 32 + faces, .traffic = 48 + faces,

@@ -44,7 +44,8 @@ static int smoothing_steps(const hs_partition *partition) {
 static hs_layout *new_layout(hs_worker *worker, const hs_partition *partition, bool finest) {
     hs_layout *layout = hs_new_state(worker, sizeof *layout);
     layout->partition = *partition;
-    layout->tile = hs_worker_tile(worker, partition, smoothing_steps(partition) + 2);
+    layout->tile =
+        hs_worker_tile(worker, partition, hs_smoothing_ghosts(smoothing_steps(partition)));
     layout->stencil = hs_new_stencil(worker, &layout->tile, true);
     layout->stencil.mass = finest ? NULL : hs_new_mass(worker, &layout->tile);
     layout->b = hs_new_field(worker, &layout->tile, sizeof(float));

@@ -10,8 +10,10 @@
 // finest's cells take HS_MAX_SMOOTHING, which costs little and saves an iteration in fourteen.
 enum { HS_FINE_SMOOTHING = 3 };
 
-// A restriction reads two layers beyond the steps.
-enum { HS_FINE_GHOSTS = HS_FINE_SMOOTHING + 2 };
+// The ghost layers for a smoothing that restricts, whose stencil reaches furthest.
+static inline int hs_smoothing_ghosts(int steps) {
+    return hs_relax_reach(steps, true, true) + 1;
+}
 
 // A level as one partition holds it.
 typedef struct {

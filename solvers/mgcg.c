@@ -27,7 +27,7 @@ static hs_cost cost(const hs_method *method, int dims, bool on_device) {
     const double cycle = 2 * stencil + 5 * vector + 8 * coarse;
     // Unblocked, the residual and all steps but one each way read x again, and the steps write it.
     const double saved = (2 * HS_FINE_SMOOTHING - 1) * (stencil + 3 * vector) + vector;
-    return (hs_cost){.ghosts = HS_FINE_GHOSTS,
+    return (hs_cost){.ghosts = hs_smoothing_ghosts(HS_FINE_SMOOTHING),
                      .fields = fields + 8,
                      .working_set = fields + 32,
                      .traffic = hs_mixed_pcg_traffic(on_device) + cycle,

@@ -37,5 +37,5 @@ hs_overlap hs_overlap_begin(hs_worker *worker, hs_halo *halo, void *first, void 
 // The core; then, having ended the exchange, each part of the rim; then NULL.
 const hs_region *hs_overlap_next(hs_overlap *overlap);
 
-// y = A x (unless y is NULL) on the region, exchanging the halo of x meanwhile. Sums x·Ax.
+// y = A x on the region, exchanging the halo of x meanwhile. Sums x·Ax.
 void hs_apply(hs_worker *worker, hs_region region, double *x, double *y);

@@ -1,4 +1,5 @@
-// What a method provides. To add one: a file that defines an hs_solver, and a row in method.c.
+// What a method provides. To add one: a file that defines an hs_solver, a name in method.h's
+// enum, and a row in each of method.c's tables.
 #pragma once
 
 #include "solvers/stopping.h"

@@ -3,7 +3,7 @@
 
 #include "solvers/worker.h"
 
-// Of the identity, until its faces are written.
+// Its faces are zero until they are written.
 hs_stencil hs_new_stencil(hs_worker *worker, const hs_tile *tile, bool single);
 // Ones, ghost cells included.
 float *hs_new_mass(hs_worker *worker, const hs_tile *tile);

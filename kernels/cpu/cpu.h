@@ -21,17 +21,18 @@ HS_DECLARE_ISA(baseline)
 HS_DECLARE_ISA(avx2)
 HS_DECLARE_ISA(avx512)
 
+// One core's share of the cache, in bytes.
 size_t hs_cpu_cache(void);
 // Whether a solver's few fields on the tile are too large for that cache.
 bool hs_cpu_streams(const hs_tile *tile);
 
-// Kernels march along the last axis, through blocks of the other axes. Returns the extents of the
-// blocks that `box` is cut into, if each cell of a block's cross-section keeps `live_bytes` in
-// cache and no block is to be thinner than `least`.
+// Kernels march along the last axis, through blocks of the other axes.
 typedef struct {
     int64_t extent[3];
 } hs_blocking;
 
+// The blocks that `box` is cut into, if each cell of a block's cross-section keeps `live_bytes` in
+// cache. An axis of `least` cells or fewer is never cut.
 hs_blocking hs_cpu_blocking(hs_box box, int dims, int64_t live_bytes, int64_t least);
 
 // With HS_BOTH, a kernel does the second phase on the box and the first one slice further along the

@@ -2,7 +2,7 @@
 // second applies A to it. The second follows one slice behind the first, in the same loop.
 #include "kernels/cpu/cpu.h"
 
-enum { LIVE_BYTES = 14 * sizeof(double), LEAST_BLOCK = 32 };
+enum { LIVE_BYTES = 14 * sizeof(double), LEAST_BLOCK = 32, SEAM_CELLS = 8 };
 
 typedef struct {
     const hs_region *at;
@@ -16,9 +16,10 @@ static void run(const sweep *it, hs_box box, unsigned phases) {
         it->kernel(it->context, it->at->tile, &box, phases);
 }
 
-// A block ends in a seam wherever another follows: a row, or a cache line of each row.
+// A block ends in a seam wherever another follows: a row, or a cache line of each row. Seams take
+// the first phase before all blocks and the second after them, so that no block waits for another.
 static hs_box without_seams(hs_box block, hs_box box) {
-    block.hi[0] -= block.hi[0] < box.hi[0] ? 8 : 0;
+    block.hi[0] -= block.hi[0] < box.hi[0] ? SEAM_CELLS : 0;
     block.hi[1] -= block.hi[1] < box.hi[1] ? 1 : 0;
     return block;
 }

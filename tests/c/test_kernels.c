@@ -182,7 +182,8 @@ static void mix(const hs_kernels *k, const scene *s, int variant) {
 }
 
 static void apply(const hs_kernels *k, const scene *s, int variant) {
-    k->apply(&s->at, &s->A, s->d[0], variant ? s->d[1] : NULL);
+    (void)variant;
+    k->apply(&s->at, &s->A, s->d[0], s->d[1]);
 }
 
 static void residual(const hs_kernels *k, const scene *s, int variant) {
@@ -304,7 +305,7 @@ static operation OPERATIONS[] = {
     {"pcg_step", pcg_step, 6, false},
     {"pipe_update", pipe_update, 2, false},
     {"mix", mix, 2, false},
-    {"apply", apply, 2, false},
+    {"apply", apply, 1, false},
     {"residual", residual, 2, false},
     {"precondition", precondition, 3, false},
     {"cg_sweep", cg_sweep, 16, false},

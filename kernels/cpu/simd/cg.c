@@ -2,6 +2,7 @@
 #include "kernels/cpu/simd/compact.h"
 #include "kernels/cpu/simd/phases.h"
 
+// A variant's flags, above its phases.
 enum { DIAGONAL = 4, KEPT = 8, ADVANCES_U = 16 };
 
 typedef struct {
@@ -86,7 +87,7 @@ HS_INLINE void sweep_box(operands *shared, const hs_tile *tile, hs_box box, int 
                          unsigned variant) {
     operands it = *shared; // a local copy can stay in registers
     if ((variant & HS_BOTH) == HS_BOTH)
-        it.A.ahead = BYTES_AHEAD; // a constant takes none
+        it.A.ahead = BYTES_AHEAD; // and a constant needs no register
     if ((variant & HS_FIRST) && it.u)
         walk_phases(sweep_at, &it, tile, box, dims, variant | ADVANCES_U);
     else

@@ -1,7 +1,7 @@
 // Operations that use the compact matrix once.
 #include "kernels/cpu/simd/compact.h"
 
-// The operands of all of them; each uses those in its formula.
+// The operands of all of them. Those that are not in an operation's formula are NULL.
 typedef struct {
     compact A;
     const double *x, *b;
@@ -26,8 +26,7 @@ HS_INLINE void apply_at(void *context, spot here) {
     fetch_operands(it, here);
     const star x = star_of(&it->A, it->x, here);
     const vec y = product(&it->A, faces_of(&it->A, here), x, here);
-    if (it->y)
-        store(it->y + here.n, y, here.lanes);
+    store(it->y + here.n, y, here.lanes);
     it->sums[0] += first_lanes(x.centre * y, here.lanes);
 }
 

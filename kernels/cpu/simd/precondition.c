@@ -6,8 +6,7 @@ typedef struct {
     const double *b, *x; // x only in a step of relax_runs
     double *out;
     vec momentum, weight, bz;
-    int64_t
-        run; // the first element of the rows at hand, if the next ones are to be fetched; else -1
+    int64_t run; // the first element of the rows at hand; -1 if the next are not to be fetched
 } operands;
 
 HS_INLINE void divide_at(void *context, spot here) {

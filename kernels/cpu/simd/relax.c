@@ -16,8 +16,8 @@ enum { VECTORS_A_MOVE = 128 };
 // A layer's work at one position of the front: some rows, all in one plane.
 typedef void patch_kernel(wavefront *wave, int layer, const hs_box *patch);
 
-// The face to a wall is zero, so any finite value will do beyond it. Past a row's ends these zeros
-// are one; across the other walls, the row itself stands in.
+// The face to a wall is zero, so any finite value will do beyond it, but the rings start out
+// unwritten. Along x that value is this zero; across the other walls, the row itself stands in.
 HS_INLINE void close_row(real *cells, int64_t width) {
     cells[-1] = cells[width] = 0;
 }

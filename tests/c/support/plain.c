@@ -117,8 +117,7 @@ static void mix(const hs_region *at, double fraction, hs_pairing pairing, const 
 static void apply(const hs_region *at, const hs_operator *A, const double *x, double *y) {
     EACH(cell) {
         const double product = times(at->tile, A, x, cell);
-        if (y)
-            y[cell.n] = product;
+        y[cell.n] = product;
         add(at, 0, x[cell.n] * product);
     }
 }
