@@ -14,7 +14,10 @@ hs_stencil hs_new_stencil(hs_worker *worker, const hs_tile *tile, bool single) {
 }
 
 float *hs_new_mass(hs_worker *worker, const hs_tile *tile) {
-    const hs_region everywhere = {tile, hs_box_grow(tile->box, tile->dims, tile->halo), NULL};
+    // Rows may share ghost cells, which two threads must not both write.
+    const hs_box all = hs_box_grow(tile->box, tile->dims, tile->halo);
+    const hs_region everywhere = {
+        tile, hs_box_slice(all, 0, all.lo[0], all.lo[0] + tile->stride[1]), NULL};
     float *mass = hs_new_field(worker, tile, sizeof(float));
     worker->kernels->fill(&everywhere, 1, mass);
     return mass;

@@ -7,8 +7,7 @@ struct apply_op : product_op<0, 1> {
     double *y;
 
     DEVICE void operator()(spot at, product of, const pair *, double *sums) const {
-        if (y)
-            store(y, at, of.Ax);
+        store(y, at, of.Ax);
         add_dot(sums[0], at, of.x, of.Ax);
     }
 };
