@@ -86,12 +86,12 @@ HS_INLINE void sweep_at(void *context, spot here) {
 HS_INLINE void sweep_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
                          unsigned variant) {
     operands it = *shared; // a local copy can stay in registers
-    if ((variant & HS_BOTH) == HS_BOTH)
+    if (lead_of(variant) > 0)
         it.A.ahead = BYTES_AHEAD; // and a constant needs no register
     if ((variant & HS_FIRST) && it.u)
-        walk_phases(sweep_at, &it, tile, box, dims, variant | ADVANCES_U);
+        walk_box(sweep_at, &it, tile, box, dims, lead_of(variant), variant | ADVANCES_U);
     else
-        walk_phases(sweep_at, &it, tile, box, dims, variant);
+        walk_box(sweep_at, &it, tile, box, dims, lead_of(variant), variant);
     UNROLLED for (int n = 0; n < HS_CG_SUMS; n++) {
         shared->sums[n] = it.sums[n];
     }

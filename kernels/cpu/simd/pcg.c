@@ -90,7 +90,7 @@ HS_INLINE void step_at(void *context, spot here) {
 HS_INLINE void step_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
                         unsigned variant) {
     operands it = *shared; // a local copy can stay in registers
-    walk_phases(step_at, &it, tile, box, dims, variant);
+    walk_box(step_at, &it, tile, box, dims, lead_of(variant), variant);
     shared->sum = it.sum;
 }
 

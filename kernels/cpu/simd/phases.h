@@ -3,23 +3,15 @@
 
 #include "kernels/cpu/simd/walk.h"
 
-// Where the first phase works while the second is `here`.
-HS_INLINE spot ahead_of(spot here, const int64_t stride[3]) {
-    here.n += (here.variant & HS_BOTH) == HS_BOTH ? stride[here.dims - 1] : 0;
-    return here;
+// The slices by which the first phase is ahead of the second.
+HS_INLINE int lead_of(unsigned variant) {
+    return (variant & HS_BOTH) == HS_BOTH;
 }
 
-HS_INLINE void walk_phases(vector_kernel *kernel, void *context, const hs_tile *tile, hs_box box,
-                           int dims, unsigned variant) {
-    const int lead = (variant & HS_BOTH) == HS_BOTH;
-    for (int64_t k = box.lo[2]; k < box.hi[2]; k++)
-        for (int64_t j = box.lo[1]; j < box.hi[1]; j++) {
-            const bool edge = along_wall(tile, dims, j, k) ||
-                              along_wall(tile, dims, dims == 2 ? j + lead : j, k + lead);
-            walk_row(kernel, context,
-                     (spot){hs_tile_index(tile, box.lo[0], j, k), LANES, edge, dims, variant},
-                     hs_box_extent(box, 0));
-        }
+// Where the first phase works while the second is `here`.
+HS_INLINE spot ahead_of(spot here, const int64_t stride[3]) {
+    here.n += lead_of(here.variant) * stride[here.dims - 1];
+    return here;
 }
 
 // Defines an hs_phase_kernel from walk(context, tile, box, dims, variant). Each case is a function

@@ -182,8 +182,8 @@ static void march(wavefront *wave, int64_t pace) {
         cells[layer] = cells_of(wave, layer);
     }
     const bool supplied = axis == 1 && wave->how->coarse && hs_cpu_streams(wave->tile);
-    const int64_t end = cells_of(wave, layers).hi[axis] + layers;
-    for (int64_t front = cells_of(wave, 0).lo[axis]; front < end; front += pace) {
+    const int64_t end = cells[layers].hi[axis] + layers;
+    for (int64_t front = cells[0].lo[axis]; front < end; front += pace) {
         if (supplied)
             plan_supply(wave, cells[0], front + pace, pace);
         for (int layer = 0; layer <= layers; layer++) {
