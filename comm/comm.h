@@ -62,12 +62,12 @@ void hs_reduce_end(hs_comm *comm);
 
 // ---- The whole field, for the long-range exchange
 
-typedef struct hs_whole hs_whole;
+typedef struct hs_allgather hs_allgather;
 
-hs_whole *hs_whole_create(hs_comm *comm, const hs_tile *tile);
-void hs_whole_destroy(hs_whole *whole); // NULL is fine
+hs_allgather *hs_allgather_create(hs_comm *comm, const hs_tile *tile);
+void hs_allgather_destroy(hs_allgather *whole); // NULL is fine
 
-// Returns the dense mesh, x fastest, where kernels can read it until hs_whole_end. The time from
-// begin to end counts as exchange.
-const double *hs_whole_begin(hs_whole *whole, const double *field);
-void hs_whole_end(hs_whole *whole);
+// Returns the dense mesh, x fastest, where kernels can read it until hs_allgather_end. The time
+// from begin to end counts as exchange.
+const double *hs_allgather_begin(hs_allgather *whole, const double *field);
+void hs_allgather_end(hs_allgather *whole);

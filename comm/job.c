@@ -1,7 +1,7 @@
 #include "comm/job.h"
 
-#include "comm/binding.h"
 #include "comm/ranks.h"
+#include "machine/binding.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -62,7 +62,7 @@ bool hs_model_settle(hs_model *model, bool on_device, hs_error *error);
 int hs_model_workers(const hs_model *model);
 
 // The host memory that the long-range exchange holds on this node, for a mesh of so many cells.
-double hs_model_whole_bytes(const hs_model *model, double cells);
+double hs_model_allgather_bytes(const hs_model *model, double cells);
 
 // ---- Workers
 

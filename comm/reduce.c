@@ -10,7 +10,7 @@ static bool spans_ranks(const hs_comm *comm, hs_scope scope) {
 void hs_comm_reduce(hs_comm *comm, hs_scope scope, hs_reduction reduction, double *values,
                     int count) {
     if (comm->team_size > 1)
-        hs_meeting_attend(&comm->blocking, reduction, values, count);
+        hs_reducer_reduce(&comm->blocking, reduction, values, count);
     if (!spans_ranks(comm, scope))
         return;
     if (comm->member == 0 && count == 0)
@@ -18,21 +18,21 @@ void hs_comm_reduce(hs_comm *comm, hs_scope scope, hs_reduction reduction, doubl
     else if (comm->member == 0)
         comm->job->net->reduce(scope, reduction, values, count);
     if (comm->team_size > 1)
-        hs_meeting_announce(&comm->blocking, values, count);
+        hs_reducer_broadcast(&comm->blocking, values, count);
 }
 
-void hs_comm_meet(hs_comm *comm, hs_scope scope) {
+void hs_comm_sync(hs_comm *comm, hs_scope scope) {
     hs_comm_reduce(comm, scope, HS_SUM, NULL, 0);
 }
 
-void hs_team_meet(hs_comm *comm) {
+void hs_team_sync(hs_comm *comm) {
     if (comm->team_size > 1)
-        hs_meeting_attend(&comm->blocking, HS_SUM, NULL, 0);
+        hs_reducer_reduce(&comm->blocking, HS_SUM, NULL, 0);
 }
 
 void hs_team_barrier(hs_comm *comm) {
     hs_phase_enter(comm, HS_PHASE_THREAD_SYNC);
-    hs_team_meet(comm);
+    hs_team_sync(comm);
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
 }
 
@@ -61,10 +61,10 @@ void hs_reduce_begin(hs_comm *comm, double *values, int count) {
     comm->sum = values;
     comm->sum_count = count;
     if (comm->job->ranks == 1) {
-        hs_meeting_arrive(&comm->deferred, values, count);
+        hs_reducer_begin(&comm->deferred, values, count);
     } else {
         if (comm->team_size > 1)
-            hs_meeting_attend(&comm->deferred, HS_SUM, values, count);
+            hs_reducer_reduce(&comm->deferred, HS_SUM, values, count);
         if (comm->member == 0)
             comm->job->net->sum_begin(values, count);
     }
@@ -79,12 +79,12 @@ void hs_reduce_end(hs_comm *comm) {
         continue; // hidden behind the device's work
     hs_phase_enter(comm, HS_PHASE_REDUCTION);
     if (comm->job->ranks == 1) {
-        hs_meeting_leave(&comm->deferred, HS_SUM, comm->sum, comm->sum_count);
+        hs_reducer_end(&comm->deferred, HS_SUM, comm->sum, comm->sum_count);
     } else {
         if (comm->member == 0)
             net->sum_wait();
         if (comm->team_size > 1)
-            hs_meeting_announce(&comm->deferred, comm->sum, comm->sum_count);
+            hs_reducer_broadcast(&comm->deferred, comm->sum, comm->sum_count);
     }
     comm->sum = NULL;
     hs_phase_enter(comm, HS_PHASE_COMPUTE);

@@ -1,6 +1,6 @@
 #include "comm/timing.h"
 
-#include "comm/loop.h"
+#include "comm/threads/loop.h"
 #include "comm/worker.h"
 
 #include <math.h>
@@ -68,7 +68,7 @@ static void collect_phases(hs_comm *comm, hs_spread phases[HS_PHASE_COUNT]) {
 
 hs_timing hs_timing_collect(hs_comm *comm) {
     double sums[] = {comm->watch.messages, comm->watch.bytes_sent};
-    double maxima[] = {solve_time(comm->watch.seconds), comm->whole_bytes};
+    double maxima[] = {solve_time(comm->watch.seconds), comm->allgather_bytes};
     hs_comm_reduce(comm, HS_JOB, HS_SUM, sums, 2);
     hs_comm_reduce(comm, HS_NODE, HS_SUM, &maxima[1], 1);
     hs_comm_reduce(comm, HS_JOB, HS_MAX, maxima, 2);

@@ -1,7 +1,7 @@
 #include "comm/worker.h"
 
-#include "comm/cpus.h"
-#include "comm/loop.h"
+#include "comm/threads/loop.h"
+#include "machine/cpus.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -47,8 +47,8 @@ void hs_job_run(const hs_model *model, const hs_partition *partition, const hs_k
                   .threads = job->threads / size,
                   .team = &team,
                   .team_size = size,
-                  .blocking.meeting = hs_meeting_create(size),
-                  .deferred.meeting = hs_meeting_create(size)},
+                  .blocking.tree = hs_reduction_tree_create(size),
+                  .deferred.tree = hs_reduction_tree_create(size)},
         .main = main,
         .context = context,
         .shared = hs_calloc(2 * (size_t)size, sizeof(void *))};
@@ -58,8 +58,8 @@ void hs_job_run(const hs_model *model, const hs_partition *partition, const hs_k
     } else {
         work(&team, 0);
     }
-    hs_meeting_destroy(team.first.blocking.meeting);
-    hs_meeting_destroy(team.first.deferred.meeting);
+    hs_reduction_tree_destroy(team.first.blocking.tree);
+    hs_reduction_tree_destroy(team.first.deferred.tree);
     free(team.shared);
 }
 
@@ -94,7 +94,7 @@ int hs_team_size(const hs_comm *comm) {
 void *const *hs_team_share(hs_comm *comm, void *pointer) {
     void **round = comm->team->shared + (comm->shares++ % 2 ? comm->team_size : 0);
     round[comm->member] = pointer;
-    hs_team_meet(comm);
+    hs_team_sync(comm);
     return round;
 }
 

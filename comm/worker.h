@@ -2,9 +2,9 @@
 #pragma once
 
 #include "comm/layout.h"
-#include "comm/meeting.h"
 #include "comm/ranks.h"
-#include "comm/threads.h"
+#include "comm/threads/reduce.h"
+#include "comm/threads/threads.h"
 #include "comm/timing.h"
 
 typedef struct {
@@ -30,7 +30,7 @@ struct hs_comm {
     hs_team *team;
     int member, team_size;
     hs_idle *idle; // keeps MPI moving, in the member that may call it
-    hs_attendee blocking, deferred;
+    hs_reducer blocking, deferred;
     unsigned shares;
 
     double *sum; // the reduction under way
@@ -38,7 +38,7 @@ struct hs_comm {
     int transfers; // under way through MPI
 
     hs_stopwatch watch;
-    double whole_bytes; // that this worker has allocated for the long-range exchange
+    double allgather_bytes; // that this worker has allocated for the long-range exchange
 };
 
 // Counts the time from now on as `phase`.
@@ -58,8 +58,8 @@ void hs_phase_hold(hs_comm *comm, hs_phase phase);
 // Among the workers of the job or of this node. Not timed.
 void hs_comm_reduce(hs_comm *comm, hs_scope scope, hs_reduction reduction, double *values,
                     int count);
-void hs_comm_meet(hs_comm *comm, hs_scope scope);
-void hs_team_meet(hs_comm *comm);
+void hs_comm_sync(hs_comm *comm, hs_scope scope);
+void hs_team_sync(hs_comm *comm);
 
 // Runs `main` on each of the worker's own threads.
 void hs_comm_fork(hs_comm *comm, hs_thread_main *main, void *context);

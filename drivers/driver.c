@@ -91,7 +91,7 @@ static bool conclude(hs_run *run, hs_error *error) {
 
 static void solve(hs_run *run) {
     hs_report *report = &run->report;
-    hs_job_run(&report->model, &report->partition, run->kernels, hs_run_march, run);
+    hs_job_run(&report->model, &report->partition, run->kernels, hs_run_time_loop, run);
     if (hs_job_rank() == 0)
         hs_run_judge(report, hs_fields_checkpoint_path(run->fields));
     report->output_bytes = hs_fields_bytes(run->fields);

@@ -1,6 +1,6 @@
 #include "drivers/options.h"
 
-#include "io/words.h"
+#include "io/deck/lexer.h"
 
 #include <getopt.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "comm/job.h"
-#include "io/deck.h"
+#include "io/deck/deck.h"
 
 #include <stdio.h>
 

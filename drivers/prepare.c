@@ -2,10 +2,10 @@
 // need not exist on other nodes.
 #include "drivers/run.h"
 
+#include "io/deck/lexer.h"
 #include "io/fields/checkpoint.h"
 #include "io/file.h"
 #include "io/record.h"
-#include "io/words.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -129,7 +129,7 @@ static bool check_memory(const hs_run *run, hs_error *error) {
     const double cells = (double)hs_box_cells(hs_box_of(report->partition.cells));
     const bool exchange = report->deck.problem.exchange_fraction > 0;
     const double per_rank = report->footprint.fields / hs_job_ranks();
-    const double whole_fields = exchange ? hs_model_whole_bytes(&report->model, cells) : 0;
+    const double whole_fields = exchange ? hs_model_allgather_bytes(&report->model, cells) : 0;
     if (report->gpu) {
         const double whole_field = exchange ? cells * sizeof(double) : 0;
         return fits((per_rank + whole_field) * hs_job_ranks_sharing(run->gpu.bus_id),

@@ -35,7 +35,7 @@ bool hs_run_prepare(hs_run *run, hs_error *error);
 
 // ---- march.c: what each worker does. `context` is the hs_run.
 
-void hs_run_march(hs_comm *comm, void *context);
+void hs_run_time_loop(hs_comm *comm, void *context);
 void hs_run_probe(hs_comm *comm, void *context);
 
 // From now on SIGTERM and SIGUSR1 end the run at a checkpoint, after the step under way.

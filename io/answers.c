@@ -1,8 +1,8 @@
 #include "io/answers.h"
 
 #include "io/build.h"
-#include "io/deck.h"
-#include "io/words.h"
+#include "io/deck/deck.h"
+#include "io/deck/lexer.h"
 
 #include <jansson.h>
 #include <math.h>

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "comm/job.h"
-#include "comm/placement.h"
-#include "comm/probe.h"
 #include "comm/timing.h"
 #include "io/answers.h"
-#include "io/deck.h"
+#include "io/deck/deck.h"
+#include "machine/placement.h"
+#include "machine/probe.h"
 #include "solvers/simulation.h"
 
 #include <time.h>

@@ -1,5 +1,5 @@
-// The scalars of the one-sweep CG (solvers/cg.c). They live beside the fields, so that a GPU can
-// iterate without the host.
+// The scalars of the one-sweep CG (solvers/methods/cg.c). They live beside the fields, so that a
+// GPU can iterate without the host.
 #pragma once
 
 #include "base/inline.h"

@@ -62,7 +62,7 @@ typedef struct {
     // precision.
     double *kept;
     const hs_stencil *stencil;
-} hs_cg_sweep;
+} hs_cg_pass;
 
 // The vector work of CG around a single-precision preconditioner, in two phases:
 //   turn:    p = a z + b p_old, in place;  u += alpha_old p_old + alpha p
@@ -123,7 +123,7 @@ typedef struct {
     bool on_device;   // fields are out of the host's reach
     bool cg_in_place;
     int lanes; // rows are best cut at multiples of so many doubles, or twice as many floats
-    size_t (*cache_bytes)(void);     // that one call can use; NULL if cg_sweep takes no `kept`
+    size_t (*cache_bytes)(void);     // that one call can use; NULL if cg_pass takes no `kept`
     int best_steps[2], max_steps[2]; // of one relaxation, in 2D and in 3D
 
     // Memory, released with the size that it was asked for. Allocations return NULL without any.
@@ -154,7 +154,7 @@ typedef struct {
     void (*unpack)(const hs_region *at, size_t cell_bytes, const void *buffer, void *field);
 
     // y = a x + b y. With b = 0, y is not read.
-    void (*combine)(const hs_region *at, double a, const double *x, double b, double *y);
+    void (*axpby)(const hs_region *at, double a, const double *x, double b, double *y);
     // Sums x·y, or x alone if y is NULL, with an error that does not grow with the cell count.
     void (*dot)(const hs_region *at, const double *x, const double *y);
     // u += alpha p;  r -= alpha w. Sums r·r.
@@ -171,7 +171,7 @@ typedef struct {
     // r = b - A u, unless r is NULL. Sums r·r and Du·Du.
     void (*residual)(const hs_region *at, const hs_operator *A, const double *b, const double *u,
                      double *r);
-    void (*cg_sweep)(const hs_region *at, const hs_operator *A, const hs_cg_sweep *sweep);
+    void (*cg_pass)(const hs_region *at, const hs_operator *A, const hs_cg_pass *sweep);
     void (*cg_advance)(hs_cg_state *state); // hs_cg_advance, where the state lives
     // z = M⁻¹r, for M other than I. Sums r·z.
     void (*precondition)(const hs_region *at, const hs_operator *A, hs_preconditioner M,

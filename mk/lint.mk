@@ -2,7 +2,7 @@
 
 .PHONY: format lint lint-format lint-c lint-python lint-shell
 
-find_sources = $(sort $(shell find base comm drivers io kernels solvers tests -name '*.$(1)'))
+find_sources = $(sort $(shell find base comm drivers io kernels machine solvers tests -name '*.$(1)'))
 C_FILES = $(foreach suffix,c h cu cuh,$(call find_sources,$(suffix)))
 SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci mk scripts tests --exclude='*.py*' --exclude='*.j2')
 

@@ -1,7 +1,7 @@
 #include "solvers/simulation.h"
 
+#include "solvers/field_copy.h"
 #include "solvers/solver.h"
-#include "solvers/transfer.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@ struct hs_simulation {
     const hs_solver *solver;
     void *solver_state;
     double *density;
-    hs_whole *whole;
+    hs_allgather *gather;
 };
 
 // Leaves the depth and the inner steps as the solver will use them.
@@ -66,12 +66,12 @@ hs_simulation *hs_simulation_create(hs_comm *comm, const hs_problem *problem,
     simulation->density = hs_new_vector(worker);
     hs_load_problem(worker, problem, simulation->density);
     if (problem->exchange_fraction > 0)
-        simulation->whole = hs_whole_create(comm, &worker->tile);
+        simulation->gather = hs_allgather_create(comm, &worker->tile);
     return simulation;
 }
 
 void hs_simulation_destroy(hs_simulation *simulation) {
-    hs_whole_destroy(simulation->whole);
+    hs_allgather_destroy(simulation->gather);
     hs_worker_close(&simulation->worker);
     free(simulation);
 }
@@ -93,10 +93,10 @@ static void exchange_far(hs_simulation *simulation, int64_t step) {
     while (gcd(pairing.stride, cells) != 1)
         pairing.stride++;
 
-    const double *whole = hs_whole_begin(simulation->whole, worker->u);
+    const double *whole = hs_allgather_begin(simulation->gather, worker->u);
     worker->kernels->mix(&worker->all, simulation->problem->exchange_fraction, pairing, whole,
                          worker->u);
-    hs_whole_end(simulation->whole);
+    hs_allgather_end(simulation->gather);
 }
 
 // Rounding has parted the solver's residual from the true one, so it starts again from the latter.
@@ -115,11 +115,11 @@ hs_step hs_simulation_step(hs_simulation *simulation, int64_t number) {
     const double cells = (double)mesh_cells(simulation);
     if (!simulation->solver_state)
         simulation->solver_state = simulation->solver->create(worker);
-    if (simulation->whole)
+    if (simulation->gather)
         exchange_far(simulation, number);
 
     // The right-hand side ρe is the last step's u, which is also the first guess.
-    worker->kernels->combine(&worker->all, 1, worker->u, 0, worker->b);
+    worker->kernels->axpby(&worker->all, 1, worker->u, 0, worker->b);
     const hs_goal goal = hs_goal_make(worker, hs_true_residual(worker, worker->r),
                                       mirror[0] * mirror[1] * mirror[2]);
     hs_progress progress = simulation->solver->solve(worker, simulation->solver_state, &goal);

@@ -1,7 +1,7 @@
 #include "solvers/stopping.h"
 
 #include "solvers/overlap.h"
-#include "solvers/spectrum.h"
+#include "solvers/preconditioners/spectrum.h"
 
 #include <float.h>
 #include <math.h>

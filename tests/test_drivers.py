@@ -71,7 +71,7 @@ def test_the_manual_names_every_key_and_option(run, root, build, tmp_path):
         return [word for word in words if not re.search(rf"[`.]{re.escape(word)}(?![\w-])", text)]
 
     options = re.findall(r"--[a-z-]+", alone(build, "omp", "--help", cwd=tmp_path).stdout)
-    deck_keys = re.findall(r'^    \{"([^"]+)"', (root / "io/keys.c").read_text(), re.MULTILINE)
+    deck_keys = re.findall(r'^    \{"([^"]+)"', (root / "io/deck/keys.c").read_text(), re.MULTILINE)
     assert min(len(options), len(deck_keys)) > 30
     assert missing(options, "running.md") == []
     assert missing(deck_keys, "decks.md") == []

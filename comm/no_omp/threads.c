@@ -1,4 +1,4 @@
-#include "comm/threads.h"
+#include "comm/threads/threads.h"
 
 int hs_threads_wanted(void) {
     return 1;

@@ -1,4 +1,4 @@
-#include "comm/threads.h"
+#include "comm/threads/threads.h"
 
 #include "base/box.h"
 #include "base/error.h"

@@ -36,7 +36,7 @@ template <bool DIAGONAL> struct recurrence {
 // ---- Half a sweep, for the rim of a tile
 
 template <bool DIAGONAL, int EXTRAS, int SUMS> struct half_sweep : product_op<EXTRAS, SUMS> {
-    hs_cg_sweep sweep;
+    hs_cg_pass sweep;
     recurrence<DIAGONAL> cg;
 
     DEVICE bool start(void) {
@@ -62,7 +62,7 @@ template <bool DIAGONAL> struct dots_op : half_sweep<DIAGONAL, 1, HS_CG_SUMS> {
 
 // ---- A whole sweep
 
-struct whole_sweep : hs_cg_sweep {
+struct whole_sweep : hs_cg_pass {
     hs_operator A;
     hs_cg_state *advanced; // by the last block, unless NULL
 };
@@ -154,7 +154,7 @@ template <int DIMS, bool DIAGONAL> static void launch_latest(void) {
 }
 
 template <bool DIAGONAL>
-static void start_sweep(const hs_region *at, const hs_operator *A, const hs_cg_sweep *sweep) {
+static void start_sweep(const hs_region *at, const hs_operator *A, const hs_cg_pass *sweep) {
     if (sweep->update && sweep->dots) {
         launch_held_back();
         latest = {*at->tile, {&latest.tile, at->box, at->sums}, {*sweep, *A, NULL}};
@@ -169,7 +169,7 @@ static void start_sweep(const hs_region *at, const hs_operator *A, const hs_cg_s
     }
 }
 
-static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_sweep *sweep) {
+static void cg_pass(const hs_region *at, const hs_operator *A, const hs_cg_pass *sweep) {
     if (!hs_box_empty(at->box))
         (sweep->diagonal ? start_sweep<true> : start_sweep<false>)(at, A, sweep);
 }
@@ -190,7 +190,7 @@ static void cg_advance(hs_cg_state *state) {
 
 void add_cg_kernels(hs_kernels *table) {
     table->cg_in_place = false;
-    table->cg_sweep = cg_sweep;
+    table->cg_pass = cg_pass;
     table->cg_advance = cg_advance;
 }
 

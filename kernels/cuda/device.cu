@@ -217,18 +217,18 @@ static bool take_gpu(hs_gpu *gpu, hs_error *error) {
 }
 
 static void start_stream(void) {
-    meeting_point *meeting = &context.meeting;
+    meeting_point *tree = &context.tree;
     CHECK(cudaStreamCreateWithFlags(&context.stream, cudaStreamNonBlocking));
-    CHECK(cudaMalloc(&meeting->partial_sums, sizeof(double[HS_MAX_SUMS][MAX_BLOCKS])));
-    CHECK(cudaMalloc(&meeting->arrivals, sizeof *meeting->arrivals));
+    CHECK(cudaMalloc(&tree->partial_sums, sizeof(double[HS_MAX_SUMS][MAX_BLOCKS])));
+    CHECK(cudaMalloc(&tree->arrivals, sizeof *tree->arrivals));
     CHECK(cudaMallocHost(&mailbox, sizeof *mailbox));
-    clear(meeting->arrivals, sizeof *meeting->arrivals);
+    clear(tree->arrivals, sizeof *tree->arrivals);
 }
 
 static void end_stream(void) {
     CHECK(cudaFreeHost(mailbox));
-    CHECK(cudaFree(context.meeting.partial_sums));
-    CHECK(cudaFree(context.meeting.arrivals));
+    CHECK(cudaFree(context.tree.partial_sums));
+    CHECK(cudaFree(context.tree.arrivals));
     CHECK(cudaStreamDestroy(context.stream));
     context = {};
 }

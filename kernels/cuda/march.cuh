@@ -17,7 +17,8 @@ namespace hs_cuda {
 
 // A block has up to ROWS rows of LANES packs of 16 bytes, and fetches AHEAD planes ahead. A
 // multiprocessor is to run BLOCKS blocks at once.
-template <typename T, int DIMS_, int LANES_, int ROWS_, int AHEAD_, int BLOCKS_> struct formation {
+template <typename T, int DIMS_, int LANES_, int ROWS_, int AHEAD_, int BLOCKS_>
+struct launch_shape {
     static constexpr int DIMS = DIMS_, ALONG = DIMS - 1, WIDTH = 16 / sizeof(T), LANES = LANES_,
                          ROWS = ROWS_, THREADS = LANES * ROWS, AHEAD = AHEAD_, BLOCKS = BLOCKS_;
     // In bytes. Whole cache lines would fetch too much beside the short rows of a 3D team.

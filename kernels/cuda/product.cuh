@@ -4,7 +4,7 @@
 // one that it can do without), and is called as op(spot, product, extra packs, sums).
 #pragma once
 
-#include "kernels/cuda/formations.cuh"
+#include "kernels/cuda/launch_shapes.cuh"
 #include "kernels/cuda/operator.cuh"
 
 namespace hs_cuda {

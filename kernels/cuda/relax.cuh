@@ -3,7 +3,7 @@
 // A restriction is one more stage, which computes only the residual.
 #pragma once
 
-#include "kernels/cuda/formations.cuh"
+#include "kernels/cuda/launch_shapes.cuh"
 #include "kernels/cuda/operator.cuh"
 #include "kernels/cuda/transfer.cuh"
 

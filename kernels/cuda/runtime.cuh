@@ -25,7 +25,7 @@ struct meeting_point {
 
 struct device_context {
     cudaStream_t stream;
-    meeting_point meeting;
+    meeting_point tree;
     int multiprocessors;
     int shared_bytes;  // the most that a block can have
     bool early_launch; // a kernel can start while the one before it winds down

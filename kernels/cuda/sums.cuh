@@ -8,11 +8,11 @@ namespace hs_cuda {
 
 struct sum_target {
     double *sums; // NULL drops them
-    meeting_point meeting;
+    meeting_point tree;
 };
 
 inline sum_target sums_of(const hs_region *at) {
-    return {at->sums, context.meeting};
+    return {at->sums, context.tree};
 }
 
 // Returns the block's sum n in thread n.
@@ -37,7 +37,7 @@ template <int N> DEVICE double sum_over_block(double *values) {
 template <int N> DEVICE bool add_to_sums(const sum_target &target, double *values) {
     if (!target.sums)
         return false;
-    double *parts = target.meeting.partial_sums;
+    double *parts = target.tree.partial_sums;
     const double part = sum_over_block<N>(values);
     if (threadIdx.x < N) {
         parts[threadIdx.x * MAX_BLOCKS + blockIdx.x] = part;
@@ -45,7 +45,7 @@ template <int N> DEVICE bool add_to_sums(const sum_target &target, double *value
     }
     __syncwarp();
     const unsigned last = gridDim.x - 1;
-    if (!__syncthreads_or(threadIdx.x == 0 && atomicInc(target.meeting.arrivals, last) == last))
+    if (!__syncthreads_or(threadIdx.x == 0 && atomicInc(target.tree.arrivals, last) == last))
         return false;
 
     __threadfence();

@@ -32,7 +32,7 @@ struct combine_op : walker<2> {
     }
 };
 
-static void combine(const hs_region *at, double a, const double *x, double b, double *y) {
+static void axpby(const hs_region *at, double a, const double *x, double b, double *y) {
     walk(at, combine_op{{}, a, b, x, y});
 }
 
@@ -121,7 +121,7 @@ static void mix(const hs_region *at, double fraction, hs_pairing pairing, const 
 void add_vector_kernels(hs_kernels *table) {
     table->pack = copy_box<true>;
     table->unpack = copy_box<false>;
-    table->combine = combine;
+    table->axpby = axpby;
     table->dot = dot;
     table->descend = descend;
     table->pipe_update = pipe_update;

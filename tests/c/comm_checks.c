@@ -1,9 +1,9 @@
 // Checks comm/ cell by cell, without a solver, on however many ranks and threads it is launched.
 // Arguments: the halo variants to try (default: all), "device" for a pretended GPU, "imbalance" for
 // the timers alone. Prints "ok" and the number of nodes, or dies.
-#include "comm/cpus.h"
 #include "comm/ranks.h"
 #include "comm/timing.h"
+#include "machine/cpus.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -310,20 +310,20 @@ static void check_whole(hs_comm *comm, const hs_model *model) {
     const hs_tile tile = own_tile(comm);
     const hs_box mesh = hs_box_of(tile.mesh);
     double *field = hs_calloc((size_t)tile.size, sizeof *field);
-    hs_whole *whole = hs_whole_create(comm, &tile);
+    hs_allgather *whole = hs_allgather_create(comm, &tile);
     for (int round = 0; round < 3; round++) {
         paint(&tile, sizeof *field, field, round);
-        const double *all = hs_whole_begin(whole, field);
+        const double *all = hs_allgather_begin(whole, field);
         drain();
         FOR_CELLS(mesh) {
             CHECK(*all++ == label(&tile, i, j, k, round));
         }
-        hs_whole_end(whole);
+        hs_allgather_end(whole);
     }
     const double held = hs_timing_collect(comm).exchange_bytes_per_node;
-    CHECK(held >= hs_model_whole_bytes(model, (double)hs_box_cells(mesh)));
+    CHECK(held >= hs_model_allgather_bytes(model, (double)hs_box_cells(mesh)));
     CHECK(model->sharing == HS_SHARING_REPLICATE || held == 8 * (double)hs_box_cells(mesh));
-    hs_whole_destroy(whole);
+    hs_allgather_destroy(whole);
     free(field);
 }
 

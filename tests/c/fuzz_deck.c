@@ -1,6 +1,6 @@
 // libFuzzer's entry to the deck reader: any text gives a sound deck or one line that says why not.
 #include "io/answers.h"
-#include "io/deck.h"
+#include "io/deck/deck.h"
 
 #include <math.h>
 #include <stdlib.h>

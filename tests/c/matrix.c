@@ -4,7 +4,7 @@
 //     solver=ppcg preconditioner=jac_diag halo=shm threading=loop cells=40x30 steps=2 eps=1e-12
 // For each, rank 0 prints a line of JSON. `cache=BYTES` holds for the later lines too.
 #include "comm/job.h"
-#include "io/deck.h"
+#include "io/deck/deck.h"
 #include "solvers/simulation.h"
 
 #ifdef HS_CUDA

@@ -1,9 +1,9 @@
 // The parts of comm/ that need no job, at sizes and on machines that a test cannot launch.
-#include "comm/cpus.h"
-#include "comm/meeting.h"
-#include "comm/plan.h"
-#include "comm/proc.h"
-#include "comm/threads.h"
+#include "comm/halo/plan.h"
+#include "comm/threads/reduce.h"
+#include "comm/threads/threads.h"
+#include "machine/cpus.h"
+#include "machine/proc.h"
 
 #include <ftw.h>
 #include <setjmp.h>
@@ -98,13 +98,13 @@ static void thousands_of_workers_talk_to_their_neighbours_alone(void **state) {
 
 enum { ATTENDEES = 70 }; // three levels, and ragged groups
 
-static void attend(void *meeting, int member) {
-    hs_attendee me = {.meeting = meeting, .member = member};
+static void attend(void *tree, int member) {
+    hs_reducer me = {.tree = tree, .member = member};
     for (int round = 0; round < 20; round++) {
         double values[] = {member + round, 1.0 / (member + 3)};
-        hs_meeting_attend(&me, HS_SUM, values, 2);
+        hs_reducer_reduce(&me, HS_SUM, values, 2);
         double extremes[] = {values[1], -values[1]};
-        hs_meeting_attend(&me, HS_MAX, extremes, 2);
+        hs_reducer_reduce(&me, HS_MAX, extremes, 2);
         if (values[0] != ATTENDEES * (ATTENDEES - 1) / 2.0 + ATTENDEES * round ||
             extremes[0] != -extremes[1])
             hs_die("member %d got another sum in round %d", member, round);
@@ -113,9 +113,9 @@ static void attend(void *meeting, int member) {
 
 static void many_threads_get_the_same_sum(void **state) {
     (void)state;
-    hs_meeting *meeting = hs_meeting_create(ATTENDEES);
-    hs_threads_run(ATTENDEES, attend, meeting);
-    hs_meeting_destroy(meeting);
+    hs_reduction_tree *tree = hs_reduction_tree_create(ATTENDEES);
+    hs_threads_run(ATTENDEES, attend, tree);
+    hs_reduction_tree_destroy(tree);
 }
 
 static void counters_wrap_around(void **state) {

@@ -1,6 +1,6 @@
 // What decks mean, and how bad ones are refused.
 #include "io/answers.h"
-#include "io/deck.h"
+#include "io/deck/deck.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 // Seeded properties of the deck reader: however a problem is typed, it reads back the same; and
 // however a deck is damaged, it is read as a sound problem or refused in one line.
-#include "io/deck.h"
-#include "io/words.h"
+#include "io/deck/deck.h"
+#include "io/deck/lexer.h"
 
 #include <ctype.h>
 #include <setjmp.h>

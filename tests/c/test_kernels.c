@@ -146,9 +146,9 @@ static void copies(const hs_kernels *k, const scene *s, int variant) {
 }
 
 static void combinations(const hs_kernels *k, const scene *s, int variant) {
-    k->combine(&s->at, NAN, s->d[0], 0, s->d[1]);
-    k->combine(&s->at, 1.5, s->d[0], 0, s->d[1]);
-    k->combine(&s->at, 0.3, s->d[3], -0.7, s->d[4]);
+    k->axpby(&s->at, NAN, s->d[0], 0, s->d[1]);
+    k->axpby(&s->at, 1.5, s->d[0], 0, s->d[1]);
+    k->axpby(&s->at, 0.3, s->d[3], -0.7, s->d[4]);
     k->dot(&s->at, s->d[6], variant ? s->d[7] : NULL);
 }
 
@@ -198,32 +198,32 @@ static void precondition(const hs_kernels *k, const scene *s, int variant) {
 }
 
 // As the solver does it: update the layer around the box, then sweep the box in one go or in two.
-static void cg_sweep(const hs_kernels *k, const scene *s, int variant) {
-    hs_cg_sweep sweep = {true,
-                         false,
-                         variant & 1,
-                         s->state,
-                         s->d[0],
-                         s->d[1],
-                         s->d[s->cg_in_place ? 0 : 2],
-                         variant & 2 ? s->d[3] : NULL,
-                         variant & 8 && table->cache_bytes ? s->d[4] : NULL,
-                         &s->stencils[0]};
+static void cg_pass(const hs_kernels *k, const scene *s, int variant) {
+    hs_cg_pass sweep = {true,
+                        false,
+                        variant & 1,
+                        s->state,
+                        s->d[0],
+                        s->d[1],
+                        s->d[s->cg_in_place ? 0 : 2],
+                        variant & 2 ? s->d[3] : NULL,
+                        variant & 8 && table->cache_bytes ? s->d[4] : NULL,
+                        &s->stencils[0]};
     const hs_box box = s->at.box;
     hs_box rest = hs_box_intersect(hs_box_grow(box, s->tile.dims, 1), hs_box_of(s->tile.mesh));
     for (int d = 0; d < s->tile.dims; d++) {
         const hs_region below = {&s->tile, hs_box_slice(rest, d, rest.lo[d], box.lo[d]), NULL};
         const hs_region above = {&s->tile, hs_box_slice(rest, d, box.hi[d], rest.hi[d]), NULL};
-        k->cg_sweep(&below, &s->A, &sweep);
-        k->cg_sweep(&above, &s->A, &sweep);
+        k->cg_pass(&below, &s->A, &sweep);
+        k->cg_pass(&above, &s->A, &sweep);
         rest = hs_box_slice(rest, d, box.lo[d], box.hi[d]);
     }
     if (variant & 4) {
-        k->cg_sweep(&s->at, &s->A, &sweep);
+        k->cg_pass(&s->at, &s->A, &sweep);
         sweep.update = false;
     }
     sweep.dots = true;
-    k->cg_sweep(&s->at, &s->A, &sweep);
+    k->cg_pass(&s->at, &s->A, &sweep);
 }
 
 // As on the finest level, or as on a coarse one.
@@ -308,7 +308,7 @@ static operation OPERATIONS[] = {
     {"apply", apply, 1, false},
     {"residual", residual, 2, false},
     {"precondition", precondition, 3, false},
-    {"cg_sweep", cg_sweep, 16, false},
+    {"cg_pass", cg_pass, 16, false},
     {"stencils", stencils, 14, false},
     {"relax_double", relax_double, 15, false},
     {"relax_single", relax_single, 15, true},

@@ -102,7 +102,7 @@ DEFINE_PHASES(diagonal, sweep_box, DIAGONAL)
 DEFINE_PHASES(kept, sweep_box, KEPT)
 DEFINE_PHASES(kept_diagonal, sweep_box, KEPT | DIAGONAL)
 
-static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_sweep *sweep) {
+static void cg_pass(const hs_region *at, const hs_operator *A, const hs_cg_pass *sweep) {
     static hs_phase_kernel *const KERNELS[2][2] = {{plain, diagonal}, {kept, kept_diagonal}};
     const hs_cg_state *state = sweep->state;
     if (state->stopped)
@@ -130,5 +130,5 @@ static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_swee
 }
 
 void HS_PER_ISA(hs_install_cg)(hs_kernels *table) {
-    table->cg_sweep = cg_sweep;
+    table->cg_pass = cg_pass;
 }

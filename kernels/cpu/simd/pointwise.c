@@ -17,7 +17,7 @@ HS_INLINE void combine_at(void *context, spot here) {
     store(it->y + here.n, sum, here.lanes);
 }
 
-static void combine(const hs_region *at, double a, const double *x, double b, double *y) {
+static void axpby(const hs_region *at, double a, const double *x, double b, double *y) {
     combination it = {splat(a), splat(b), x, y};
     if (b == 0)
         walk_cells(combine_at, &it, at, 0);
@@ -106,7 +106,7 @@ static void pipe_update(const hs_region *at, const hs_pipe_update *update) {
 
 void HS_PER_ISA(hs_install_pointwise)(hs_kernels *table) {
     table->lanes = LANES;
-    table->combine = combine;
+    table->axpby = axpby;
     table->dot = dot;
     table->descend = descend;
     table->pipe_update = pipe_update;

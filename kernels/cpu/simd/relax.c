@@ -155,14 +155,14 @@ static hs_box cells_of(const wavefront *wave, int layer) {
 
 // For what the front will first touch at these rows. It pays for a 2D smoothing out of cache; other
 // relaxations have more slices alive than the second-level cache holds.
-static void plan_supply(wavefront *wave, hs_box box, int64_t front, int64_t rows) {
+static void plan_prefetch(wavefront *wave, hs_box box, int64_t front, int64_t rows) {
     const hs_relaxation *how = wave->how;
     const int64_t stride = wave->tile->stride[1], width = hs_box_extent(box, 0);
     const int64_t first = hs_tile_index(wave->tile, box.lo[0], front, 0);
     const int64_t matrix = how->from ? first - stride : first;
     const int64_t vectors = rows * width * (wave->layers + (how->from ? 0 : 1)) / LANES;
-    supply *next = &wave->next;
-    *next = (supply){.cells = (rows - 1) * stride + width};
+    prefetcher *next = &wave->next;
+    *next = (prefetcher){.cells = (rows - 1) * stride + width};
     next->period = vectors * LINE_CELLS / next->cells;
     wave->countdown = next->period > 0 ? 1 : INT64_MAX;
     add_stream(next, how->b, matrix);
@@ -185,7 +185,7 @@ static void march(wavefront *wave, int64_t pace) {
     const int64_t end = cells[layers].hi[axis] + layers;
     for (int64_t front = cells[0].lo[axis]; front < end; front += pace) {
         if (supplied)
-            plan_supply(wave, cells[0], front + pace, pace);
+            plan_prefetch(wave, cells[0], front + pace, pace);
         for (int layer = 0; layer <= layers; layer++) {
             const hs_box patch =
                 hs_box_slice(cells[layer], axis, front - layer, front - layer + pace);

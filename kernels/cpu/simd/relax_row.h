@@ -1,8 +1,8 @@
 // What a relaxation does to one row of cells, in doubles or in floats.
 #pragma once
 
+#include "kernels/cpu/simd/prefetch.h"
 #include "kernels/cpu/simd/star.h"
-#include "kernels/cpu/simd/supply.h"
 
 // A job, and flags. A plain step has no momentum. The last layer of a relaxation also delivers its
 // results.
@@ -25,7 +25,7 @@ typedef struct {
     int64_t width;
     int64_t delivered; // the cells of `width` that are delivered
     vec bx;
-    supply *next;
+    prefetcher *next;
     int64_t countdown;
 } row;
 
@@ -79,7 +79,7 @@ HS_INLINE void relax_row(row *it, unsigned variant) {
     int64_t i = 0;
     for (; variant & DELIVERS ? i + LANES <= it->delivered : i < it->width; i += LANES) {
         if (smooths(variant) && !(variant & IN_3D))
-            pace_supply(it->next, &it->countdown);
+            pace_prefetch(it->next, &it->countdown);
         relax_cells(it, i, LANES, variant);
     }
     for (; variant & DELIVERS && i < it->width; i += LANES)

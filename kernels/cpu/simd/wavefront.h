@@ -1,7 +1,7 @@
 // Where the iterates of a relaxation (relax.c) lie while a wavefront marches through a block.
 #pragma once
 
-#include "kernels/cpu/simd/supply.h"
+#include "kernels/cpu/simd/prefetch.h"
 
 typedef struct {
     const hs_tile *tile;
@@ -10,7 +10,7 @@ typedef struct {
     int layers; // the iterates after 0, and the residual if it is restricted
     hs_box block;
     double bx;
-    supply next;
+    prefetcher next;
     int64_t countdown;
 
     // Even and odd iterates each have a ring of `slots` slices: rows in 2D, planes in 3D.

@@ -66,7 +66,7 @@ static void unpack(const hs_region *at, size_t bytes, const void *buffer, void *
     }
 }
 
-static void combine(const hs_region *at, double a, const double *x, double b, double *y) {
+static void axpby(const hs_region *at, double a, const double *x, double b, double *y) {
     EACH(cell) {
         y[cell.n] = a * x[cell.n] + (b == 0 ? 0 : b * y[cell.n]);
     }
@@ -80,8 +80,8 @@ static void dot(const hs_region *at, const double *x, const double *y) {
 
 static void descend(const hs_region *at, double alpha, const double *p, const double *w, double *u,
                     double *r) {
-    combine(at, alpha, p, 1, u);
-    combine(at, -alpha, w, 1, r);
+    axpby(at, alpha, p, 1, u);
+    axpby(at, -alpha, w, 1, r);
     dot(at, r, r);
 }
 
@@ -168,7 +168,7 @@ static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_ste
         }
 }
 
-static void cg_sweep(const hs_region *at, const hs_operator *A, const hs_cg_sweep *it) {
+static void cg_pass(const hs_region *at, const hs_operator *A, const hs_cg_pass *it) {
     const hs_cg_state *cg = it->state;
     if (cg->stopped)
         return;
@@ -218,8 +218,8 @@ static void relax_runs(const hs_region *at, const hs_operator *A, double momentu
     double *r = new_field(at->tile), *z = new_field(at->tile);
     residual(&silent, A, b, x, r);
     precondition(&silent, A, HS_JAC_BLOCK, r, z);
-    combine(at, 1 + momentum, x, -momentum, x_old);
-    combine(at, weight, z, 1, x_old);
+    axpby(at, 1 + momentum, x, -momentum, x_old);
+    axpby(at, weight, z, 1, x_old);
     free(r);
     free(z);
 }
@@ -336,14 +336,14 @@ const hs_kernels plain_kernels = {
     .name = "plain",
     .pack = pack,
     .unpack = unpack,
-    .combine = combine,
+    .axpby = axpby,
     .dot = dot,
     .descend = descend,
     .pipe_update = pipe_update,
     .mix = mix,
     .apply = apply,
     .residual = residual,
-    .cg_sweep = cg_sweep,
+    .cg_pass = cg_pass,
     .precondition = precondition,
     .relax_runs = relax_runs,
     .energy = energy,

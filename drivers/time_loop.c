@@ -1,0 +1,199 @@
+// The time loop, as each worker runs it. Only the steps themselves count as solve time.
+#include "drivers/run.h"
+
+#include "io/fields/checkpoint.h"
+#include "io/record.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+static atomic_bool signalled;
+
+static void note_signal(int number) {
+    (void)number;
+    signalled = true;
+}
+
+void hs_run_catch_signals(void) {
+    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGUSR1, &action, NULL);
+}
+
+// All workers hold the same history and flags.
+typedef struct {
+    hs_run *run;
+    hs_comm *comm;
+    bool leader; // worker 0
+    hs_simulation *simulation;
+    hs_history history;
+    bool sound, interrupted; // as of the latest step
+    double output_time;
+    hs_error error;
+} worker;
+
+static bool due(int64_t step, int64_t frequency) {
+    return frequency > 0 && step % frequency == 0;
+}
+
+static void introduce(hs_run *run, hs_comm *comm) {
+    const hs_placement placement =
+        hs_placement_collect(comm, run->report.gpu ? run->gpu.bus_id : NULL, run->gpu.cache_bytes);
+    if (hs_comm_worker(comm) == 0) {
+        run->report.placement = placement;
+        hs_log_header(&run->log, &run->report);
+    }
+}
+
+static hs_summary summarise(worker *self) {
+    const hs_summary summary = hs_simulation_summary(self->simulation);
+    if (self->leader) {
+        self->run->report.summary = summary;
+        hs_log_summary(&self->run->log, &self->run->report);
+    }
+    return summary;
+}
+
+// Also lines the workers up, so that none counts another's logging as waiting.
+static bool log_is_sound(worker *self) {
+    double failed = self->leader && !hs_log_flush(&self->run->log, &self->error);
+    hs_reduce(self->comm, HS_MAX, &failed, 1);
+    return failed == 0;
+}
+
+static bool save(worker *self, bool output, bool checkpoint) {
+    if (!output && !checkpoint)
+        return true;
+    hs_run *run = self->run;
+    hs_timing_start(self->comm, HS_PHASE_IO);
+    const hs_moment moment = {self->history.step,
+                              (double)self->history.step * run->report.deck.problem.timestep,
+                              hs_history_text(&self->history)};
+    const bool ok = (!output || hs_fields_write(run->fields, self->comm, self->simulation, &moment,
+                                                &self->error)) &&
+                    (!checkpoint || hs_fields_checkpoint(run->fields, self->comm, self->simulation,
+                                                         &moment, &self->error));
+    free(moment.progress);
+    self->output_time += hs_timing_stop(self->comm);
+    return ok;
+}
+
+static bool save_what_is_due(worker *self) {
+    const hs_deck *deck = &self->run->report.deck;
+    const hs_options *options = &self->run->options;
+    const int64_t step = self->history.step;
+    const bool last = step == deck->steps;
+    const bool output =
+        due(step, deck->visit_frequency) || (last && (options->output || deck->visit_frequency));
+    const bool checkpoint = due(step, options->checkpoint_every) || (self->interrupted && !last);
+    return save(self, output, checkpoint);
+}
+
+static bool resume(worker *self) {
+    hs_report *report = &self->run->report;
+    hs_timing_start(self->comm, HS_PHASE_IO);
+    const bool ok = hs_checkpoint_load(report->restart_path, self->history.step, self->comm,
+                                       self->simulation, &self->error);
+    const double time = hs_timing_stop(self->comm);
+    if (self->leader)
+        report->restart_time = time;
+    if (!ok)
+        return false;
+    summarise(self);
+    return self->history.step < report->deck.steps || save_what_is_due(self);
+}
+
+static bool begin(worker *self) {
+    self->history.initial_energy = summarise(self).energy;
+    return save(self, self->run->report.deck.visit_frequency > 0, false);
+}
+
+static void keep_step(hs_report *report, const hs_history *history, hs_timed_step step) {
+    const int64_t count = history->step - report->before.step;
+    if ((count & (count - 1)) == 0) // a power of two
+        report->steps = realloc(report->steps, 2 * (size_t)count * sizeof step);
+    if (!report->steps)
+        hs_die("out of memory for the record of the steps");
+    report->steps[count - 1] = step;
+    report->after = *history;
+}
+
+static void take_step(worker *self) {
+    hs_history *history = &self->history;
+    hs_timing_start(self->comm, HS_PHASE_COMPUTE);
+    const hs_step step = hs_simulation_step(self->simulation, ++history->step);
+    const double time = hs_timing_stop(self->comm);
+
+    double agreed[] = {time, signalled};
+    hs_reduce(self->comm, HS_MAX, agreed, 2);
+    self->interrupted = agreed[1] != 0;
+    self->sound = step.outcome == HS_CONVERGED || step.outcome == HS_FIXED_WORK;
+    history->iterations += step.iterations;
+    history->error_bound += step.error_bound;
+    history->residual += step.residual;
+    history->fixed_work = history->fixed_work || step.outcome == HS_FIXED_WORK;
+    if (self->leader) {
+        keep_step(&self->run->report, history, (hs_timed_step){step, agreed[0]});
+        hs_log_step(&self->run->log, &self->run->report);
+    }
+}
+
+static bool unfinished(const worker *self) {
+    return self->sound && !self->interrupted && self->history.step < self->run->report.deck.steps;
+}
+
+static bool march(worker *self) {
+    if (!(self->run->report.restart_path ? resume(self) : begin(self)))
+        return false;
+    while (unfinished(self)) {
+        if (!log_is_sound(self))
+            return false;
+        take_step(self);
+        if (!unfinished(self) || due(self->history.step, self->run->report.deck.summary_frequency))
+            summarise(self);
+        if (self->sound && !save_what_is_due(self))
+            return false;
+    }
+    return true;
+}
+
+void hs_run_time_loop(hs_comm *comm, void *context) {
+    hs_run *run = context;
+    hs_report *report = &run->report;
+    worker self = {run, comm, hs_comm_worker(comm) == 0, .history = report->before, .sound = true};
+    introduce(run, comm);
+    self.simulation = hs_simulation_create(comm, &report->deck.problem, &report->deck.method);
+    if (self.leader)
+        report->startup_time = hs_clock() - run->start_time;
+
+    const bool ok = march(&self);
+
+    const hs_timing timing = hs_timing_collect(comm);
+    const hs_memory_use memory = hs_memory_collect(comm);
+    if (self.leader) {
+        report->after = self.history;
+        report->method = *hs_simulation_method(self.simulation);
+        report->footprint = hs_simulation_footprint(&report->deck.problem, &report->method,
+                                                    &report->partition, report->gpu);
+        report->counts = hs_simulation_counts(self.simulation);
+        report->timing = timing;
+        report->memory = memory;
+        report->output_time = self.output_time;
+        if (!ok)
+            run->fault = self.error;
+    }
+    hs_simulation_destroy(self.simulation);
+}
+
+void hs_run_probe(hs_comm *comm, void *context) {
+    hs_run *run = context;
+    const bool leader = hs_comm_worker(comm) == 0;
+    introduce(run, comm);
+    const hs_ceilings ceilings =
+        hs_probe(comm, leader ? run->report.placement.machine.cache_in_use : 0);
+    if (leader) {
+        run->report.ceilings = ceilings;
+        run->report.status = HS_STATUS_PROBED;
+    }
+}

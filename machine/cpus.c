@@ -1,0 +1,154 @@
+#include "machine/cpus.h"
+
+#include "base/error.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <hwloc/linux.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static hwloc_topology_t topology;
+
+// The whole machine, since other ranks may be allowed CPUs that this one is not.
+void hs_topology_open(void) {
+    if (hwloc_topology_init(&topology) ||
+        hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) ||
+        hwloc_topology_load(topology))
+        hs_die("hwloc cannot describe this machine: %s", strerror(errno));
+}
+
+void hs_topology_close(void) {
+    hwloc_topology_destroy(topology);
+    topology = NULL;
+}
+
+hwloc_topology_t hs_topology(void) {
+    return topology;
+}
+
+static hs_cpus from_bitmap(hwloc_const_bitmap_t bitmap) {
+    hs_cpus cpus;
+    hwloc_bitmap_to_ulongs(bitmap, HS_CPU_WORDS, cpus.words);
+    return cpus;
+}
+
+hwloc_bitmap_t hs_cpus_bitmap(const hs_cpus *cpus) {
+    hwloc_bitmap_t bitmap = hwloc_bitmap_alloc();
+    if (!bitmap || hwloc_bitmap_from_ulongs(bitmap, HS_CPU_WORDS, cpus->words))
+        hs_die("out of memory: a set of CPUs");
+    return bitmap;
+}
+
+static hs_cpus intersection(hs_cpus a, const hs_cpus *b) {
+    for (int n = 0; n < HS_CPU_WORDS; n++)
+        a.words[n] &= b->words[n];
+    return a;
+}
+
+static bool within(const hs_cpus *part, const hs_cpus *whole) {
+    const hs_cpus common = intersection(*part, whole);
+    return memcmp(&common, part, sizeof common) == 0;
+}
+
+hs_cpus hs_cpus_union(const hs_cpus *sets, int count) {
+    hs_cpus all = {0};
+    for (int set = 0; set < count; set++)
+        for (int n = 0; n < HS_CPU_WORDS; n++)
+            all.words[n] |= sets[set].words[n];
+    return all;
+}
+
+// The whole machine where the system does not say.
+static hs_cpus ask(int (*question)(hwloc_topology_t, hwloc_cpuset_t, int)) {
+    const hs_cpus machine = from_bitmap(hwloc_topology_get_topology_cpuset(topology));
+    hwloc_bitmap_t bitmap = hs_cpus_bitmap(&machine);
+    const bool answered = question(topology, bitmap, HWLOC_CPUBIND_THREAD) == 0;
+    const hs_cpus cpus = answered ? intersection(from_bitmap(bitmap), &machine) : machine;
+    hwloc_bitmap_free(bitmap);
+    return cpus;
+}
+
+hs_cpus hs_cpus_allowed(void) {
+    return ask(hwloc_get_cpubind);
+}
+
+void hs_cpus_bind(const hs_cpus *cpus) {
+    hwloc_bitmap_t bitmap = hs_cpus_bitmap(cpus);
+    hwloc_set_cpubind(topology, bitmap, HWLOC_CPUBIND_THREAD);
+    hwloc_bitmap_free(bitmap);
+}
+
+hs_cpus hs_cpus_near(const hs_cpus *cpus, const char *root, const char *bus_id) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/sys/bus/pci/devices/%s/local_cpus", root, bus_id);
+    for (char *c = path + strlen(root); *c; c++) // CUDA writes a bus id in capitals
+        *c = (char)tolower((unsigned char)*c);
+    hwloc_bitmap_t local = hs_cpus_bitmap(cpus);
+    const bool known =
+        !hwloc_linux_read_path_as_cpumask(path, local) && !hwloc_bitmap_iszero(local);
+    const hs_cpus near = known ? intersection(from_bitmap(local), cpus) : *cpus;
+    hwloc_bitmap_free(local);
+    return near;
+}
+
+hwloc_obj_t hs_cpus_next(const hs_cpus *cpus, hwloc_obj_type_t type, hwloc_obj_t previous) {
+    // Some virtual machines show no cores, only hardware threads.
+    const int depth = type == HWLOC_OBJ_CORE ? hwloc_get_type_or_below_depth(topology, type)
+                                             : hwloc_get_type_depth(topology, type);
+    hwloc_bitmap_t bitmap = hs_cpus_bitmap(cpus);
+    hwloc_obj_t next =
+        hwloc_get_next_obj_covering_cpuset_by_depth(topology, bitmap, depth, previous);
+    hwloc_bitmap_free(bitmap);
+    return next;
+}
+
+int hs_cpus_count(const hs_cpus *cpus, hwloc_obj_type_t unit) {
+    int count = 0;
+    for (hwloc_obj_t at = NULL; (at = hs_cpus_next(cpus, unit, at));)
+        count++;
+    return count;
+}
+
+static hs_cpus whole_units(const hs_cpus *cpus, hwloc_obj_type_t unit) {
+    hs_cpus pair[2] = {*cpus};
+    for (hwloc_obj_t at = NULL; (at = hs_cpus_next(cpus, unit, at));) {
+        pair[1] = from_bitmap(at->cpuset);
+        pair[0] = hs_cpus_union(pair, 2);
+    }
+    return pair[0];
+}
+
+hs_cpus hs_cpus_current_core(void) {
+    const hs_cpus cpu = ask(hwloc_get_last_cpu_location), allowed = hs_cpus_allowed();
+    return intersection(whole_units(&cpu, HWLOC_OBJ_CORE), &allowed);
+}
+
+// Tries each worker's own set, and that of all together, as the place that is too small.
+bool hs_cpus_contended(const hs_cpus *sets, int count, hwloc_obj_type_t unit) {
+    bool contended = false;
+    for (int n = 0; n <= count && !contended; n++) {
+        if (n > 0 && n < count && memcmp(&sets[n], &sets[n - 1], sizeof *sets) == 0)
+            continue;
+        const hs_cpus place = n < count ? whole_units(&sets[n], unit) : hs_cpus_union(sets, count);
+        int confined = 0;
+        for (int other = 0; other < count; other++)
+            confined += within(&sets[other], &place);
+        contended = confined > hs_cpus_count(&place, unit);
+    }
+    return contended;
+}
+
+hs_cpus hs_cpus_seat(const hs_cpus *cpus, int seat, int seats) {
+    const hwloc_obj_type_t unit =
+        seats <= hs_cpus_count(cpus, HWLOC_OBJ_CORE) ? HWLOC_OBJ_CORE : HWLOC_OBJ_PU;
+    const int units = hs_cpus_count(cpus, unit);
+    if (seats > units)
+        return *cpus;
+    hwloc_obj_t at = hs_cpus_next(cpus, unit, NULL);
+    for (int n = 0; n < seat * units / seats; n++)
+        at = hs_cpus_next(cpus, unit, at);
+    return intersection(from_bitmap(at->cpuset), cpus);
+}

@@ -1,0 +1,17 @@
+// CG in double precision around a preconditioner in single.
+#pragma once
+
+#include "solvers/methods/pcg.h"
+
+// Bytes per cell and iteration outside the preconditioner. A device takes the two phases of a step
+// apart, and so reads p again.
+static inline double hs_mixed_pcg_traffic(bool on_device) {
+    return on_device ? 76 : 68;
+}
+
+// The preconditioner's r is always `narrow`, a float field of the worker's tile.
+void *hs_mixed_pcg_create(hs_worker *worker, hs_precondition *precondition, void *context,
+                          float *narrow);
+
+// Has the form of hs_solver's `solve`.
+hs_progress hs_mixed_pcg_solve(hs_worker *worker, void *state, const hs_goal *goal);
