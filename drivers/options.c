@@ -23,6 +23,10 @@ enum {
     CELLS = 256,
     STEPS,
     MIRROR,
+    NOISE,
+    CG_FORM,
+    HISTORY,
+    KERNELS,
     PRECONDITIONER,
     EPS,
     CRITERION,
@@ -52,6 +56,7 @@ enum {
 static const char letters[] = "-:i:f:o:p:s:x:y:d:h";
 
 static const char *const isa_names[] = {"baseline", "avx2", "avx512", NULL};
+static const char *const kernels_names[] = {"tuned", "reference", NULL};
 static const char *const switch_names[] = {"on", "off", NULL};
 static const char *const staging_names[] = {
     [HS_BUFFERS_AUTO] = "auto", [HS_BUFFERS_HOST] = "true", [HS_BUFFERS_DEVICE] = "false", NULL};
@@ -68,6 +73,7 @@ static const option_row rows[] = {
     {CELLS, "cells", "NXxNY[xNZ]", "the mesh", .heading = "Problem"},
     {STEPS, "steps", "N", .help = "time steps"},
     {MIRROR, "mirror", "AxB[xC]", .help = "reflect the deck across its walls, for weak scaling"},
+    {NOISE, "noise", "SHARE", .help = "vary each cell's energy by up to this share"},
     {SOLVER, "solver", .choices = hs_solver_names, .heading = "Method"},
     {PRECONDITIONER, "preconditioner", .choices = hs_preconditioner_names},
     {EPS, "eps", "E", .help = "tolerance on the residual's 2-norm"},
@@ -76,12 +82,15 @@ static const option_row rows[] = {
     {ITERATIONS, "iterations", "N", .help = "fixed work: exactly N iterations a step"},
     {INNER_STEPS, "inner-steps", "N", .help = "polynomial steps in an iteration of ppcg"},
     {HALO_DEPTH, "halo-depth", "N", .help = "steps an exchange in jacobi, chebyshev and ppcg"},
+    {CG_FORM, "cg-form", .choices = hs_cg_form_names},
+    {HISTORY, "history", .choices = switch_names},
     {GRID, "grid", "PXxPY[xPZ]", "worker grid (default: the least halo)", .heading = "Model"},
     {HALO, "halo", .choices = hs_halo_names},
     {THREADING, "threading", .choices = hs_threading_names},
     {SHARING, "sharing", .choices = hs_sharing_names},
     {FIRST_TOUCH, "first-touch", .choices = hs_first_touch_names},
     {HUGE_PAGES, "huge-pages", .choices = switch_names},
+    {KERNELS, "kernels", .choices = kernels_names},
     {ISA, "isa", .choices = isa_names},
     {GPU_BUFFERS, "gpu-buffers", .choices = hs_gpu_buffers_names},
     {DEVICE, "device", "N", .help = "use GPU N (default: by rank within the node)"},
@@ -211,6 +220,9 @@ static void take_choice(hs_options *options, int id, int choice) {
     case SOLVER:         options->overrides.solver = 1 + choice; break;
     case PRECONDITIONER: options->overrides.preconditioner = 1 + choice; break;
     case CRITERION:      options->overrides.criterion = 1 + choice; break;
+    case CG_FORM:        options->overrides.cg_form = choice; break;
+    case HISTORY:        options->overrides.history = choice == 0; break;
+    case KERNELS:        options->reference_kernels = choice == 1; break;
     case HALO:           options->model.halo = choice; break;
     case THREADING:      options->model.threading = choice; break;
     case SHARING:        options->model.sharing = choice; break;
@@ -240,6 +252,7 @@ static bool take_value(hs_options *options, int id, const argument *arg) {
     case CHECKPOINT_EVERY: return read_count(arg, HS_MAX_COUNT, &options->checkpoint_every);
     case PLAN:             return read_count(arg, INT_MAX, &options->planned_workers);
     case EPS:              return hs_read_number(arg->name, arg->text, positive, &over->eps, arg->error);
+    case NOISE:            return hs_read_number(arg->name, arg->text, (hs_range){0, 1, .open = true}, &over->noise, arg->error);
     case LOG:              return read_text_path(arg, &options->log);
     case RECORD:           return read_text_path(arg, &options->record);
     case OUTPUT:           return read_fields_path(arg, &options->output);

@@ -16,6 +16,7 @@ typedef struct {
     hs_model model;
     int grid[3];
     int64_t checkpoint_every, planned_workers;
+    bool reference_kernels;
     const char *isa, *device;
 } hs_options;
 

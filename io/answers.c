@@ -25,7 +25,8 @@ static bool same_state(const hs_state *a, const hs_state *b) {
 // All but the mesh and the time step, in which the answers of a family differ.
 static bool same_physics(const hs_problem *a, const hs_problem *b) {
     bool same = a->dims == b->dims && a->inverse_density == b->inverse_density &&
-                a->exchange_fraction == b->exchange_fraction && a->state_count == b->state_count;
+                a->exchange_fraction == b->exchange_fraction && a->noise == b->noise &&
+                a->state_count == b->state_count;
     for (int d = 0; d < 3; d++)
         same = same && a->lo[d] == b->lo[d] && a->hi[d] == b->hi[d];
     for (int k = 0; same && k < a->state_count; k++)

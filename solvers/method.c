@@ -4,6 +4,7 @@ const char *const hs_solver_names[] = {"cg",        "cg-classic", "pipecg", "jac
                                        "chebyshev", "ppcg",       "mgcg",   NULL};
 const char *const hs_preconditioner_names[] = {"none", "jac_diag", "jac_block", NULL};
 const char *const hs_criterion_names[] = {"relative", "absolute", NULL};
+const char *const hs_cg_form_names[] = {"auto", "keep", "recompute", NULL};
 
 static const hs_solver *const SOLVERS[HS_SOLVER_COUNT] = {
     [HS_CG] = &hs_cg,         [HS_CG_CLASSIC] = &hs_cg_classic, [HS_PIPECG] = &hs_pipecg,

@@ -16,24 +16,31 @@ typedef enum {
 
 typedef enum { HS_RELATIVE, HS_ABSOLUTE } hs_criterion;
 
+// Whether cg stores A p and the faces, or computes them again.
+typedef enum { HS_CG_AUTO, HS_CG_KEEP, HS_CG_RECOMPUTE } hs_cg_form;
+
 enum { HS_MAX_HALO_DEPTH = 64, HS_MAX_INNER_STEPS = 10000 };
 
 typedef struct {
     hs_solver_id solver;
     hs_preconditioner preconditioner;
     hs_criterion criterion;
-    double eps;               // an absolute one is for the deck before mirroring
-    int64_t max_iters;        // 0: a cap that no converging solve meets
+    double eps;        // an absolute one is for the deck before mirroring
+    double accuracy;   // of U, relative, which the run must also reach; 0 if the user gave eps
+    int64_t max_iters; // 0: a cap that no converging solve meets
     int64_t fixed_iterations; // above 0: exactly so many a step, converged or not
     int inner_steps;          // of ppcg; 0: chosen from the spectrum
     int halo_depth;           // steps an exchange of jacobi, chebyshev and ppcg; 0: chosen
-    bool keeps_product;       // set by cg, for tiles that fit in cache
+    hs_cg_form cg_form;
+    bool history;       // keep the residuals of the first step
+    bool keeps_product; // set by cg, for tiles that fit in cache
 } hs_method;
 
 // Names as users type them, indexed by the enums and ended by NULL.
 extern const char *const hs_solver_names[];
 extern const char *const hs_preconditioner_names[];
 extern const char *const hs_criterion_names[];
+extern const char *const hs_cg_form_names[];
 
 // Refuses a solver and a preconditioner that make no sense together.
 bool hs_method_check(const hs_method *method, hs_error *error);

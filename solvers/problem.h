@@ -22,6 +22,7 @@ typedef struct {
     double timestep;
     bool inverse_density; // conductivity is the density, not its inverse
     double exchange_fraction;
+    double noise; // each cell's energy is off its state's by a share of up to this
     int state_count;
     hs_state *states; // the first fills the domain; later ones paint over earlier ones
 } hs_problem;

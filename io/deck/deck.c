@@ -240,6 +240,9 @@ static bool set_method(builder *b) {
         .preconditioner = preconditioner,
         .criterion = over->criterion ? (hs_criterion)(over->criterion - 1) : criterion,
         .eps = over->eps > 0 ? over->eps : value_or(eps, 1e-10),
+        .accuracy = over->eps > 0 || eps->key || over->fixed_iterations ? 0 : 1e-6,
+        .cg_form = over->cg_form,
+        .history = over->history,
         .max_iters =
             over->fixed_iterations ? 0 : count_or(over->max_iters, &b->slots[HS_SLOT_MAX_ITERS], 0),
         .fixed_iterations = over->fixed_iterations,
@@ -257,6 +260,8 @@ static void set_rest(builder *b) {
     const hs_settings *settings = b->settings;
     deck->problem.inverse_density = value_or(&b->slots[HS_SLOT_INVERSE_DENSITY], 0) != 0;
     deck->problem.exchange_fraction = value_or(&b->slots[HS_SLOT_EXCHANGE_FRACTION], 0);
+    deck->problem.noise =
+        b->overrides->noise > 0 ? b->overrides->noise : value_or(&b->slots[HS_SLOT_NOISE], 0);
     deck->dialect =
         settings->cpp_keys > settings->fortran_keys ? HS_DIALECT_CPP : HS_DIALECT_FORTRAN;
     deck->summary_frequency = count_or(0, &b->slots[HS_SLOT_SUMMARY_FREQUENCY], 10);

@@ -16,7 +16,9 @@ typedef enum { HS_DIALECT_FORTRAN, HS_DIALECT_CPP } hs_dialect;
 typedef struct {
     int64_t cells[3], mirror[3];
     int64_t steps, max_iters, fixed_iterations, inner_steps, halo_depth;
-    double eps;
+    double eps, noise;
+    hs_cg_form cg_form;
+    bool history;
     int solver, preconditioner, criterion; // 1 + the enum's value
 } hs_overrides;
 

@@ -51,6 +51,7 @@ static const hs_key keys[] = {
     {"tl_coefficient_inverse_density", FLAG(HS_SLOT_INVERSE_DENSITY, true)},
     {"coefficient_inverse_density", FLAG(HS_SLOT_INVERSE_DENSITY, true), .cpp = true},
     {"exchange_fraction", NUMBER(HS_SLOT_EXCHANGE_FRACTION, .low = 0, .high = 1)},
+    {"noise", NUMBER(HS_SLOT_NOISE, .low = 0, .high = 1)},
 
     {"tl_use_cg", FLAG(HS_SLOT_SOLVER, HS_CG)},
     {"use_cg", FLAG(HS_SLOT_SOLVER, HS_CG), .cpp = true},
