@@ -22,6 +22,7 @@ FORMAT = 1
 MANIFEST = "sweep.json"
 VARIABLES = "inherited variables"  # among the inputs, once a process has set out to launch runs
 DRIVERS = ("mpi", "omp", "hybrid", "cuda")
+FIRST_GPU_DRIVER = "cuda"  # Folders of 0.2.0 and before know no other, and do not say `on_gpu`.
 
 Kind = Literal["strong", "weak", "size"]
 Record = dict[str, Any]
@@ -42,10 +43,11 @@ class Series:
     """One way to run the deck. Labels are unique in a study."""
 
     label: str
-    driver: str  # one of DRIVERS; for an outside program, the model that it is launched as
+    driver: str  # for an outside program, the model that it is launched as
     solver: str | None = None  # None for an outside program that does not say
     options: tuple[tuple[str, str], ...] = ()  # the variant, as in (("halo", "shm"),)
     outside: bool = False  # another program: its runs have a time and no record
+    on_gpu: bool = False  # its workers are GPUs
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,17 @@ class Point:
     cells: tuple[int, int, int]  # mirroring included
     copies: int = 1  # of the deck, by mirroring
     problem: str = ""  # points with the same text here must find the same U per copy; empty if there is no such claim
-    tolerance: float = 0.0  # on that U, relative
+    tolerance: float = 0.0  # on that U, relative; only where the runs have no `answers`
     arguments: str = ""  # the driver's options
+    method: str = ""  # under fixed work, points of a problem with the same text here go through the same iterates
+    made_from: str = ""  # a digest of the binary, the deck and the settings of its series
+    retired: bool = False  # the sweep file no longer asks for it; its runs stay
+    expected: float = field(default=0.0, compare=False)  # seconds of solving, by the model
+    expected_wall: float = field(default=0.0, compare=False)  # the same from launch to exit
+    launcher: str = field(default="", compare=False)
+    command: str = field(default="", compare=False)  # with the launcher, the binding and the wrapper
+    environment: dict[str, str] = field(default_factory=dict, compare=False)  # what the sweep sets for it
+    modules: list[str] = field(default_factory=list, compare=False)
 
     @property
     def workers(self) -> int:
@@ -93,11 +104,16 @@ class Run:
 
     point: Point
     repeat: int  # from 1; 0 is the warm-up
-    time: float | None  # seconds of solving; None if the run gave none
+    time: float | None  # seconds of solving, without `setup`; None if the run gave none
     rejected: str | None = None  # why the run gives no figure
     record: Record | None = None  # a point's later good runs lack `placement.workers` and `problem.deck_text`
     wall: float = 0.0  # seconds from launch to exit
     answer: float | None = None  # U
+    setup: float | None = None  # seconds before the first iteration; None if they are not known apart from `time`
+    round: int = 0  # from 1, among the runs on its node count; 0 if not known
+    started: float = 0.0  # seconds since 1970
+    files: str | None = None  # where in the folder its wrapper's files are
+    unchecked: str | None = None  # why nothing vouches for its answer; `load` works this out
 
     @property
     def warmup(self) -> bool:
@@ -220,7 +236,7 @@ def read_manifest(folder: Path) -> Results:
 
 
 def _point(stored: dict[str, Any]) -> Point:
-    series = Series(**stored["series"])
+    series = Series(**{"on_gpu": stored["series"]["driver"] == FIRST_GPU_DRIVER} | stored["series"])
     parts: dict[str, Any] = {
         "study": Study(**stored["study"]),
         "series": replace(series, options=tuple((name, value) for name, value in series.options)),

@@ -56,7 +56,6 @@ def test_forms_of_the_same_file(tmp_path, typed):
     ("old", "new", "message"),
     [
         ("drivers", "driver", "study 1: unknown key 'driver'; did you mean 'drivers'?"),
-        ('"mpi"', '"opm"', "did you mean 'omp'?"),
         ("max_iters = 1000", "eps = 1,5e-10", "line 7.*decimal point"),
         ("max_iters = 1000", "eps = 1d-15", "1e-15"),
         ("max_iters = 1000", "eps = nan", "above 0"),

@@ -10,6 +10,7 @@ from sweeping import heatscale, script, sweep
 from conftest import BUILD, ROOT
 from heatscale.errors import InputError
 from heatscale.results import Layout
+from heatscale.sweep.drivers import Driver
 from heatscale.sweep.launchers import Launcher
 from heatscale.sweep.layouts import Extent, Split, layouts, mirror
 from heatscale.sweep.machine import load_machine
@@ -17,6 +18,12 @@ from heatscale.sweep.plan import make_plan
 from heatscale.sweep.process import Launch
 from heatscale.sweep.spec import load_sweep
 
+DRIVERS = {
+    "mpi": Driver("mpi", ranks=True, threads=False),
+    "omp": Driver("omp", ranks=False, threads=True),
+    "hybrid": Driver("hybrid", ranks=True, threads=True),
+    "cuda": Driver("cuda", ranks=True, threads=False, on_gpu=True),
+}
 CLUSTER = 'scheduler = "slurm"\nnodes = 4\ncores = 12\nmemory = "1 GiB"\n'
 
 
@@ -48,7 +55,7 @@ def points_of(tmp_path, study):
     ],
 )
 def test_layouts_fit_the_machine(tmp_path, driver, split, expected):
-    found = layouts(driver, split, Extent("doubling", [2], None), machine_of(tmp_path, CLUSTER + "gpus = 3"))
+    found = layouts(DRIVERS[driver], split, Extent("doubling", [2], None), machine_of(tmp_path, CLUSTER + "gpus = 3"))
     assert ", ".join(map(str, found)) == expected
 
 
@@ -90,7 +97,8 @@ def test_weak_scaling_in_three_dimensions(tmp_path, deck):
     [
         ("workers = 60", "60 workers need a core each.*room for 48"),
         ("workers = 25", "evenly over 3 nodes"),
-        ('drivers = "cuda"', "needs a GPU"),
+        ('drivers = "opm"', "did you mean 'omp'?"),
+        ("variants = { halo_dept = 2 }", "did you mean 'halo_depth'?"),
         ('drivers = "omp"\nnodes = 2', "omp fits none"),
         ('cells = "20000x20000"', "GiB where a node has 1 GiB"),
         ('cells = "2x2"', "mpi, as 8 x 1 at 2x2"),
@@ -194,7 +202,7 @@ def test_shipped_sweeps_pass_their_checks_from_any_folder(tmp_path, name):
 def test_shipped_machines_give_job_scripts(tmp_path, name):
     (tmp_path / "s.toml").write_text('[[study]]\nkind = "strong"\ndrivers = "mpi"\nnodes = [1, 2]')
     scripts = heatscale(tmp_path, "sweep", "s", "-m", name, "--dry-run").split("# ---- job script\n")[1:]
-    assert len(scripts) == {"slurm": 2, "pbs": 1}[name]
+    assert len(scripts) == 2
     assert {"slurm": "#SBATCH --nodes=2\n", "pbs": "#PBS -l select=2:ncpus=64:mpiprocs=64\n"}[name] in scripts[-1]
     assert "module load gcc" in scripts[-1]
     subprocess.run([shutil.which("bash"), "-n"], input=scripts[-1], text=True, check=True)

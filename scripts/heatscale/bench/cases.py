@@ -9,8 +9,7 @@ from typing import Any
 
 from heatscale.bench.decks import write_stretched_deck
 from heatscale.errors import InputError
-from heatscale.results import DRIVERS
-from heatscale.sweep.candidates import available_drivers
+from heatscale.sweep.drivers import Driver, available_drivers, named_driver
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.settings import Table, build_folder, choice
 from heatscale.sweep.spec import SWEEP_KEYS, Sweep, read_sweep
@@ -34,7 +33,7 @@ NARROW = 64  # cells along x
 CHOICES = {
     "parts": ("solves", "start-up", "set-up", "output", "restart"),
     "solvers": tuple(ITERATIONS),
-    "drivers": DRIVERS,
+    "drivers": ("mpi", "omp", "hybrid", "cuda"),
     "dims": ("2", "3"),
     "shapes": ("prime", "oblong", "narrow", "power-of-two", "in-cache", "tenfold"),
 }
@@ -51,14 +50,15 @@ class Selection:
     repeats: int
     full: bool
 
-    def drivers_on(self, machine: Machine) -> list[str]:
-        return self.drivers or available_drivers(build_folder(), machine)
+    def drivers_on(self, machine: Machine) -> list[Driver]:
+        named = [named_driver(build_folder(), name, machine) for name in self.drivers]
+        return named or available_drivers(build_folder(), machine)
 
-    def workers_of(self, driver: str, machine: Machine) -> int:
-        return self.workers or (max(1, machine.gpus) if driver == "cuda" else machine.cores)
+    def workers_of(self, driver: Driver, machine: Machine) -> int:
+        return self.workers or (machine.gpus if driver.on_gpu else machine.cores)
 
-    def sides(self, shape: str, dims: int, driver: str, machine: Machine) -> list[int]:
-        per_worker = (SMALL if shape == "in-cache" else USUAL)["gpu" if driver == "cuda" else "cpu"]
+    def sides(self, shape: str, dims: int, driver: Driver, machine: Machine) -> list[int]:
+        per_worker = (SMALL if shape == "in-cache" else USUAL)["gpu" if driver.on_gpu else "cpu"]
         return mesh(shape, dims, per_worker * self.workers_of(driver, machine))
 
 
@@ -98,19 +98,19 @@ def mesh(shape: str, dims: int, cells: float) -> list[int]:
 def bench_sweep(selection: Selection, machine: Machine, scratch: Path) -> Sweep:
     """A study for each solver on each mesh, on the CPUs and on the GPUs. Their decks are written into `scratch`."""
     drivers = selection.drivers_on(machine)
-    groups = [[driver for driver in drivers if (driver == "cuda") == on_gpus] for on_gpus in (False, True)]
+    groups = [[driver for driver in drivers if driver.on_gpu == on_gpus] for on_gpus in (False, True)]
     studies = []
     for group, dims, shape in itertools.product(filter(None, groups), selection.dims, selection.shapes):
         sides = selection.sides(shape, int(dims), group[0], machine)
         cells, deck = "x".join(map(str, sides)), write_stretched_deck(sides, scratch)
         studies += [
             {
-                "name": f"{dims}D {shape} {solver}" + " on GPUs" * (group[0] == "cuda"),
+                "name": f"{dims}D {shape} {solver}" + " on GPUs" * group[0].on_gpu,
                 "deck": str(deck),
                 "cells": cells,
                 "workers": selection.workers_of(group[0], machine),
                 "solvers": solver,
-                "series": _series(selection, group, shape, solver),
+                "series": _series(selection, [driver.name for driver in group], shape, solver),
                 **_work(solver, shape),
             }
             for solver in selection.solvers
@@ -132,6 +132,9 @@ def _series(selection: Selection, drivers: list[str], shape: str, solver: str) -
         return [{"drivers": drivers[0]}]
     preconditioned = [] if solver in SELF_PRECONDITIONED else drivers if selection.full else drivers[:1]
     return [
-        {"drivers": driver, "variants": [{}, *VARIANTS[driver], *[PRECONDITIONERS] * (driver in preconditioned)]}
+        {
+            "drivers": driver,
+            "variants": [{}, *VARIANTS.get(driver, []), *[PRECONDITIONERS] * (driver in preconditioned)],
+        }
         for driver in drivers
     ]

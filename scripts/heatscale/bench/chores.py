@@ -96,16 +96,16 @@ def measure(parts: list[str], selection: Selection, machine: Machine, work: Path
             if not places:  # Threads do not span nodes.
                 continue
             chores = _Chores(
-                supervisor, launcher, driver, places[0], selection.sides("prime", int(dims), driver, machine)
+                supervisor, launcher, driver.name, places[0], selection.sides("prime", int(dims), driver, machine)
             )
             try:
                 timings = [timing(chores) for _ in range(selection.repeats)]
             except _Rejected as fault:
-                faults.append(f"rejected: {dims}D {part}: {driver}: {fault}")
+                faults.append(f"rejected: {dims}D {part}: {driver.name}: {fault}")
                 continue
             seconds, least = map(median, zip(*timings, strict=True))
             rows.append(
-                [f"{dims}D {part}", driver, yardstick, f"{seconds:.3f}", f"{least:.3f}", percent(least / seconds)]
+                [f"{dims}D {part}", driver.name, yardstick, f"{seconds:.3f}", f"{least:.3f}", percent(least / seconds)]
             )
     print_rows("Besides solving", ["case", "driver", "ceiling", "seconds", "its seconds", "share"], rows)
     print(*faults, sep="\n", end="\n" * bool(faults))

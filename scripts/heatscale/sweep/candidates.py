@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from heatscale.errors import InputError, about, suggestion
-from heatscale.results import DRIVERS, Layout, Series
+from heatscale.results import Layout, Series
+from heatscale.sweep.drivers import Driver
 from heatscale.sweep.layouts import Split, every_split, layouts
 from heatscale.sweep.machine import Machine
-from heatscale.sweep.spec import SeriesSet, StudySpec, Sweep
+from heatscale.sweep.series import SeriesSet
+from heatscale.sweep.spec import StudySpec, Sweep
 
 MAX_POINTS = 10_000
 
@@ -19,6 +20,7 @@ class Candidate:
 
     study: StudySpec
     source: SeriesSet
+    driver: Driver
     series: Series
     layout: Layout
     cells: str | None
@@ -40,8 +42,8 @@ def _of_study(study: StudySpec, machine: Machine, room: int) -> list[Candidate]:
     candidates: list[Candidate] = []
     labels: list[str] = []
     for source in study.series:
-        for series, split in _series(study, source, machine):
-            places = layouts(series.driver, split, study.extent, machine)
+        for driver, series, split in _series(study, source, machine):
+            places = layouts(driver, split, study.extent, machine)
             if series.label in labels:
                 raise InputError(f"two series are called '{series.label}'; give one a label")
             if study.kind == "size" and len(places) > 1:
@@ -50,7 +52,7 @@ def _of_study(study: StudySpec, machine: Machine, room: int) -> list[Candidate]:
                 raise InputError(f"{series.label} fits none of the worker counts")
             labels += [series.label] * bool(places)
             candidates += (
-                Candidate(study, source, series, layout, cells) for layout in places for cells in study.cells
+                Candidate(study, source, driver, series, layout, cells) for layout in places for cells in study.cells
             )
             if len(candidates) > room:
                 raise InputError(f"the sweep has more than the limit of {MAX_POINTS} points")
@@ -59,29 +61,22 @@ def _of_study(study: StudySpec, machine: Machine, room: int) -> list[Candidate]:
     return candidates
 
 
-def _series(study: StudySpec, source: SeriesSet, machine: Machine) -> Iterator[tuple[Series, Split]]:
+def _series(study: StudySpec, source: SeriesSet, machine: Machine) -> Iterator[tuple[Driver, Series, Split]]:
     """A label names only what tells the series of a study apart."""
     solvers_differ = len({solver for each in study.series for solver in each.solvers}) > 1
-    one_driver = len({driver for each in study.series for driver in _drivers(each, machine)}) == 1
-    for driver in _drivers(source, machine):
-        if machine.simulated and driver != "mpi":
-            raise InputError(f"a simulated cluster runs the mpi driver only, not {driver}")
+    one_driver = len({driver.name for each in study.series for driver in each.drivers_on(machine)}) == 1
+    for driver in source.drivers_on(machine):
         named_otherwise = source.label or (solvers_differ and all(source.solvers))
-        name = [source.label, None if named_otherwise and one_driver else driver]
-        splits = (source.splits or every_split(study.extent, machine)) if driver == "hybrid" else [Split()]
+        name = [source.label, None if named_otherwise and one_driver else driver.name]
+        is_split = driver.ranks and driver.threads
+        splits = (source.splits or every_split(driver, study.extent, machine)) if is_split else [Split()]
         for solver in source.solvers:
             for options in source.options(driver):
                 for split in splits:
                     parts = [*name, solver if solvers_differ else None, split.label, *map("=".join, options)]
-                    yield Series(", ".join(filter(None, parts)), driver, solver, options, bool(source.program)), split
-
-
-def _drivers(source: SeriesSet, machine: Machine) -> list[str]:
-    return source.drivers or available_drivers(source.build, machine)
-
-
-def available_drivers(build: Path, machine: Machine) -> list[str]:
-    if machine.simulated:
-        return ["mpi"]
-    has_cuda = machine.gpus > 0 and (build / "heatscale-cuda").exists()
-    return [driver for driver in DRIVERS if driver != "cuda" or has_cuda]
+                    label = ", ".join(filter(None, parts))
+                    yield (
+                        driver,
+                        Series(label, driver.name, solver, options, bool(source.program), driver.on_gpu),
+                        split,
+                    )

@@ -55,7 +55,7 @@ def script(plan: Plan, node_counts: list[int], arguments: list[str], folder: Pat
     import jinja2  # Only here, so that a compute node needs nothing but Python to run a sweep.
 
     machine = plan.machine
-    uses_gpus = any(p.series.driver == "cuda" and p.layout.nodes in node_counts for p in plan.manifest.points)
+    uses_gpus = any(p.series.on_gpu and p.layout.nodes in node_counts for p in plan.manifest.points)
     path = machine.template or Path(__file__).with_name("templates") / f"{machine.scheduler}.sh.j2"
     engine = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     engine.filters.update(quote=shlex.quote, directive=_directive)
@@ -65,7 +65,7 @@ def script(plan: Plan, node_counts: list[int], arguments: list[str], folder: Pat
             nodes=max(node_counts),
             cores=machine.cores,
             gpus=machine.gpus if uses_gpus else 0,
-            walltime=clock(machine.walltime),
+            walltime=clock(machine.walltime or 3600),
             partition=machine.partition,
             account=machine.account,
             launcher=machine.launcher,

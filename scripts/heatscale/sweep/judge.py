@@ -56,7 +56,7 @@ class Judge:
             return "bound wrongly: workers shared a core"
         if placement["unbound"]:
             return "bound wrongly: a worker was free to move between cores"
-        if point.series.driver == "cuda":
+        if point.series.on_gpu:
             gpus = len({(worker["host"], worker["gpu"]) for worker in placement["workers"]})
             if gpus != (wanted := self.machine.gpus_for(layout) * layout.nodes):
                 return f"bound wrongly: it used {gpus} GPUs, not {wanted}"
@@ -64,7 +64,7 @@ class Judge:
 
     def _other_cores(self, point: Point, record: Record) -> str | None:
         """Every model must have had the same cores."""
-        if self.machine.simulated or point.series.driver == "cuda" or "workers" not in record["placement"]:
+        if self.machine.simulated or point.series.on_gpu or "workers" not in record["placement"]:
             return None
         cores = sorted({int(re.split("[-,]", worker["cpus"])[0]) for worker in record["placement"]["workers"]})
         return self._differs((point.workers, point.layout.nodes), cores, "bound wrongly: it ran on cores")

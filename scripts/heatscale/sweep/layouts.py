@@ -8,6 +8,7 @@ from typing import Any
 from heatscale.errors import InputError
 from heatscale.plural import counted
 from heatscale.results import Layout
+from heatscale.sweep.drivers import Driver
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.settings import choice, count, several, text
 
@@ -77,27 +78,25 @@ def _read_split(value: Any) -> Split:
     return Split(*(None if side == "*" else count(side) for side in sides.groups()))
 
 
-def every_split(extent: Extent, machine: Machine) -> list[Split]:
-    shares = [workers // nodes for workers, nodes in _spreads("hybrid", extent, machine)]
+def every_split(driver: Driver, extent: Extent, machine: Machine) -> list[Split]:
+    shares = [workers // nodes for workers, nodes in _spreads(driver, extent, machine)]
     return [Split(threads=threads) for threads in sorted({d for share in shares for d in _divisors(share)})]
 
 
-def layouts(driver: str, split: Split, extent: Extent, machine: Machine) -> list[Layout]:
+def layouts(driver: Driver, split: Split, extent: Extent, machine: Machine) -> list[Layout]:
     """Counts that a driver cannot run by its nature, such as threads across nodes, are left out."""
     found = []
     for workers, nodes in _spreads(driver, extent, machine):
-        threads = {"omp": workers, "hybrid": split.threads_among(workers // nodes)}.get(driver, 1)
-        if threads and (driver != "omp" or nodes == 1):
+        threads = (split.threads_among(workers // nodes) if driver.ranks else workers) if driver.threads else 1
+        if threads and (driver.ranks or (nodes == 1 and threads == workers)):
             found.append(Layout(workers // threads, threads, nodes))
     return found
 
 
-def _spreads(driver: str, extent: Extent, machine: Machine) -> list[tuple[int, int]]:
+def _spreads(driver: Driver, extent: Extent, machine: Machine) -> list[tuple[int, int]]:
     """(workers, nodes): on as few nodes as hold them, and the same number on each."""
-    unit = "GPU" if driver == "cuda" else "core"
-    room = min(machine.gpus * machine.ranks_per_gpu, machine.cores) if driver == "cuda" else machine.cores
-    if room == 0:
-        raise InputError(f"the cuda driver needs a GPU, and {machine.name} has none")
+    unit = "GPU" if driver.on_gpu else "core"
+    room = min(machine.gpus * machine.ranks_per_gpu, machine.cores) if driver.on_gpu else machine.cores
     full = extent.workers_per_node or room
     if full > room:
         raise InputError(f"workers_per_node is {full}, but a node of {machine.name} has room for {room}, one a {unit}")

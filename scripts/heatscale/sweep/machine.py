@@ -47,13 +47,15 @@ class Machine:
     memory: float
     gpus: int
     gpu_memory: float
+    bandwidth: float | None  # of a node's memory, if the file says; it serves the estimates only
+    gpu_bandwidth: float | None  # likewise, of one GPU
     ranks_per_gpu: int
     environment: dict[str, str]
     network: Network | None
     scheduler: str | None
     partition: str | None
     account: str | None
-    walltime: float
+    walltime: float | None  # None: each job's follows from the estimate of its runs
     jobs: str
     modules: list[str]
     setup: list[str]
@@ -100,14 +102,16 @@ def load_machine(path: Path | None) -> Machine:
         memory=table.get("memory", size, math.inf if elsewhere else host.memory()),
         gpus=table.get("gpus", whole, len(gpus)),
         gpu_memory=table.get("gpu_memory", size, min(gpus, default=math.inf)),
+        bandwidth=table.get("bandwidth", rate, None),
+        gpu_bandwidth=table.get("gpu_bandwidth", rate, None),
         ranks_per_gpu=table.get("ranks_per_gpu", count, 1),
         environment=read_environment(table),
         network=_network(table) if launcher == "simgrid" else None,
         scheduler=scheduler,
         partition=table.get("partition", text, None),
         account=table.get("account", text, None),
-        walltime=table.get("walltime", duration, 3600.0),
-        jobs=table.get("jobs", choice("one", "per-node-count"), "one"),
+        walltime=table.get("walltime", duration, None),
+        jobs=table.get("jobs", choice("one", "per-node-count"), "per-node-count"),
         modules=table.get("modules", several(text, may_be_empty=True), []),
         setup=table.get("setup", several(prose, may_be_empty=True), []),
         directives=table.get("directives", several(text, may_be_empty=True), []),

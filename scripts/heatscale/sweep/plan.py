@@ -12,7 +12,7 @@ from pathlib import Path
 
 from heatscale.errors import InputError, about
 from heatscale.results import Layout, Point, Record, Results, Study
-from heatscale.sweep import host
+from heatscale.sweep import drivers, host
 from heatscale.sweep.agreement import problem_and_tolerance
 from heatscale.sweep.candidates import Candidate, all_candidates
 from heatscale.sweep.inputs import describe_inputs, digest
@@ -92,10 +92,10 @@ class _Checker:
         study, series, layout = candidate.study, candidate.series, candidate.layout
         name = candidate.source.program
         program = self.sweep.programs[name] if name else None
-        planner = _driver(candidate.source.build, "mpi" if program else series.driver)
+        planner = candidate.driver.path
         options = self._options(candidate, planner)
         plan = self.ask(planner, study.deck, layout.workers, *options)
-        self._check_memory(plan["memory"], series.driver, layout)
+        self._check_memory(plan["memory"], series.on_gpu, layout)
 
         deck, probe = self.read_deck(study.deck), None
         if name and program:
@@ -103,7 +103,9 @@ class _Checker:
             executable = self._executable(name, program)
             launch = program.launch(str(executable), deck, plan, layout)
         else:
-            executable = _driver(candidate.source.build, "smpi") if self.machine.simulated else planner
+            executable = (
+                drivers.executable(candidate.source.build, drivers.SIMULATOR) if self.machine.simulated else planner
+            )
             launch = Launch([str(executable), DECK, *options, "--json", RECORD], files={DECK: deck})
             if self.sweep.probe and not self.machine.simulated:
                 probe = self.launcher.wrap(Launch([str(executable), "--probe", "--json", RECORD]), layout)
@@ -139,10 +141,10 @@ class _Checker:
             raise InputError(f"{program.path} is not a program that can be run")
         return Path(found).absolute()
 
-    def _check_memory(self, total: float, driver: str, layout: Layout) -> None:
+    def _check_memory(self, total: float, on_gpu: bool, layout: Layout) -> None:
         machine = self.machine
         limits = [(total / layout.nodes, machine.memory, "a node")]
-        if driver == "cuda":
+        if on_gpu:
             limits = [(total / layout.nodes / machine.gpus_for(layout), machine.gpu_memory, "a GPU")]
         if machine.simulated:
             limits.append((total, host.memory(), "this computer, which holds all simulated ranks,"))
@@ -163,12 +165,6 @@ def _check_follows(program: Program, candidate: Candidate) -> None:
     for applies, names, purpose in varied:
         if applies and not program.uses(*names):
             raise InputError(f"its arguments and files have no {{{names[0]}}}, so it cannot {purpose}")
-
-
-def _driver(build: Path, name: str) -> Path:
-    if not os.access(path := build / f"heatscale-{name}", os.X_OK):
-        raise InputError(f"{path} is missing; build it with `make{' simgrid' * (name == 'smpi')}`")
-    return path
 
 
 def _ask_driver(driver: Path, deck: Path, workers: int, *options: str) -> Record:

@@ -62,6 +62,10 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from error
 
 
+def folded(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
 class Table:
     """A TOML table with known keys. Case, and - against _, do not matter in them."""
 
@@ -79,15 +83,15 @@ class Table:
             raise InputError(f"{path}: {error}{_explain(source, str(error))}") from error
 
     def _with_known_keys(self, values: dict[str, Any], known: list[str]) -> dict[str, Any]:
-        folded = {}
+        found = {}
         for key, value in values.items():
-            name = key.strip().lower().replace("-", "_")
+            name = folded(key)
             if name not in known:
                 raise self.error(f"unknown key {key!r}; {suggestion(name, known)}")
-            if name in folded:
+            if name in found:
                 raise self.error(f"'{name}' is given twice")
-            folded[name] = value
-        return folded
+            found[name] = value
+        return found
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
@@ -109,7 +113,7 @@ class Table:
     def table(self, key: str, known: Iterable[str] | None) -> "Table":
         return Table(self.values.get(key, {}), f"{self.where}, [{key}]", known)
 
-    def tables(self, key: str, known: Iterable[str]) -> list["Table"]:
+    def tables(self, key: str, known: Iterable[str] | None) -> list["Table"]:
         """One table, or an array of them."""
         given = _as_list(self.values.get(key, []))
         return [Table(values, f"{self.where}, {key} {number}", known) for number, values in enumerate(given, 1)]

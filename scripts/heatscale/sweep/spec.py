@@ -8,43 +8,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from heatscale.errors import about, suggestion
-from heatscale.results import DRIVERS, Kind, Repeats
+from heatscale.errors import about
+from heatscale.results import Kind, Repeats
 from heatscale.sweep import outside
-from heatscale.sweep.layouts import Extent, Split, read_counts, read_splits
+from heatscale.sweep.layouts import Extent, read_counts
+from heatscale.sweep.series import SERIES_KEYS, SeriesSet, read_series_set
 from heatscale.sweep.settings import (
     Table,
-    build_folder,
     choice,
     count,
     duration,
     find,
     flag,
-    path_from,
     positive,
     prose,
     read_text,
     several,
     text,
-    word,
 )
-
-RANKED, THREADED, ON_CPU = ("mpi", "hybrid", "cuda"), ("omp", "hybrid"), ("mpi", "omp", "hybrid")
-
-# The options that make a series a variant, and the drivers to which each makes a difference.
-VARIANTS = {
-    "halo": RANKED,
-    "sharing": RANKED,
-    "threading": THREADED,
-    "first_touch": THREADED,
-    "huge_pages": ON_CPU,
-    "isa": ON_CPU,
-    "gpu_buffers": ("cuda",),
-    "preconditioner": DRIVERS,
-    "inner_steps": DRIVERS,
-    "halo_depth": DRIVERS,
-    "grid": DRIVERS,
-}
 
 # The options that all series of a study share.
 WORK = {
@@ -52,39 +33,12 @@ WORK = {
     "iterations": count,
     "max_iters": count,
     "eps": positive,
+    "noise": positive,
     "criterion": choice("relative", "absolute"),
 }
 
-SERIES_KEYS = ("label", "drivers", "solvers", "variants", "splits", "program", "build")
 STUDY_KEYS = ("name", "kind", "deck", "cells", "workers", "nodes", "workers_per_node", "base", "series")
 SWEEP_KEYS = ("name", "description", "machine", "runs", "defaults", "study", "program")
-
-Options = tuple[tuple[str, str], ...]
-
-
-@dataclass(frozen=True)
-class SeriesSet:
-    """A series for each driver, solver, variant and split."""
-
-    label: str | None
-    drivers: list[str] | None  # None: all that can run on the machine
-    solvers: list[str | None]  # None: the deck's
-    variants: list[dict[str, list[str]]]
-    splits: list[Split] | None  # None: every split
-    program: str | None
-    build: Path
-
-    def options(self, driver: str) -> list[Options]:
-        """The combinations, within each table of variants, of the options that matter to this driver."""
-        found: list[Options] = []
-        for table in self.variants:
-            axes = {name: values for name, values in table.items() if self._has(driver, name)}
-            names = [name.replace("_", "-") for name in axes]
-            found += (tuple(zip(names, values, strict=True)) for values in itertools.product(*axes.values()))
-        return list(dict.fromkeys(found))
-
-    def _has(self, driver: str, option: str) -> bool:
-        return option == "preconditioner" if self.program else driver in VARIANTS[option]
 
 
 @dataclass(frozen=True)
@@ -179,7 +133,7 @@ def _studies(table: Table, folder: Path, programs: Table) -> list[StudySpec]:
         table.get("workers_per_node", count, None),
     )
     sets = [own.over(table) for own in table.tables("series", SERIES_KEYS)] or [table]
-    series = [_series_set(each, folder, programs) for each in sets]
+    series = [read_series_set(each, folder, programs) for each in sets]
     studies = []
     for deck, cells in itertools.product(decks, axes):
         name = [table.get("name", text, str(kind))] + [deck.stem] * (len(decks) > 1) + [str(cells[0])] * (len(axes) > 1)
@@ -194,24 +148,3 @@ def _read_cells(value: Any) -> str:
     if not re.fullmatch(r"\d+x\d+(x\d+)?", given):
         raise ValueError(f'must be written as in "1000x500" or "200x200x100", not {value!r}')
     return given
-
-
-def _series_set(table: Table, folder: Path, programs: Table) -> SeriesSet:
-    program = table.get("program", text, None)
-    if program and program not in programs:
-        hint = f"; {suggestion(program, programs.values)}" if programs.values else ""
-        raise table.error(f"there is no [program.{program}]{hint}")
-    drivers = list(dict.fromkeys(table.get("drivers", several(choice(*DRIVERS, "all")), ["mpi" if program else "all"])))
-    variants = [
-        {name: each.need(name, several(word)) for name in each.values} for each in table.tables("variants", VARIANTS)
-    ]
-    solvers: list[str | None] = [*dict.fromkeys(table.get("solvers", several(word), []))]
-    return SeriesSet(
-        label=table.get("label", text, program),
-        drivers=None if "all" in drivers else drivers,
-        solvers=solvers or [None],
-        variants=variants or [{}],
-        splits=table.get("splits", read_splits, [Split()]),
-        program=program,
-        build=path_from(folder, table.get("build", text, str(build_folder()))),
-    )
