@@ -15,9 +15,9 @@ static hs_cpus at_start;
 
 typedef struct {
     bool bind;
-    int first, seats; // this rank's first seat, of those of all ranks that share its CPUs
-    hs_cpus *taken;   // by thread
-} seating;
+    int first, count; // this rank's first thread, among those of all ranks that share its CPUs
+    hs_cpus *bound;   // what each thread may use in the end
+} thread_binding;
 
 static bool is_set(const char *variable) {
     const char *value = getenv(variable);
@@ -56,22 +56,21 @@ static int count_threads(int sharers) {
     return (int)-fewest;
 }
 
-static void take_seat(void *context, int thread) {
-    const seating *plan = context;
+static void bind_thread(void *context, int thread) {
+    const thread_binding *plan = context;
     if (plan->bind) {
         // A lone thread stays where it is, so that two such runs do not pile onto the first core.
-        const hs_cpus seat = plan->seats == 1
+        const hs_cpus cpus = plan->count == 1
                                  ? hs_cpus_current_core()
-                                 : hs_cpus_seat(&at_start, plan->first + thread, plan->seats);
-        hs_cpus_bind(&seat);
+                                 : hs_cpus_spread(&at_start, plan->first + thread, plan->count);
+        hs_cpus_bind(&cpus);
     }
-    plan->taken[thread] = hs_cpus_allowed();
+    plan->bound[thread] = hs_cpus_allowed();
 }
 
-static bool crowded_anywhere(const hs_ranks *job, const hs_cpus *taken) {
-    hs_cpus *node = hs_ranks_all_gather(HS_NODE, taken, sizeof *taken * (size_t)job->threads);
+// `node` holds the CPUs of each thread of this node.
+static bool crowded_anywhere(const hs_ranks *job, const hs_cpus *node) {
     double crowded = hs_cpus_contended(node, job->node_ranks * job->threads, HWLOC_OBJ_PU);
-    free(node);
     hs_ranks_reduce(HS_JOB, HS_MAX, &crowded, 1);
     return crowded > 0;
 }
@@ -82,7 +81,7 @@ static bool user_waits(const char *way) {
 }
 
 // Returns the policy in words.
-static const char *choose_patience(bool crowded) {
+static const char *choose_wait_policy(bool crowded) {
     if (crowded || user_waits("passive")) {
         hs_counter_set_patience(0);
         return crowded ? "passive (more workers than CPUs)" : "passive";
@@ -92,20 +91,14 @@ static const char *choose_patience(bool crowded) {
     return active ? "active" : "spin, then sleep";
 }
 
-static size_t cache_per_core(const hs_cpus *cpus, hwloc_obj_type_t level) {
-    const struct hwloc_obj *cache = hs_cpus_next(cpus, level, NULL);
-    if (!cache)
-        return 0;
-    const int cores =
-        hwloc_get_nbobjs_inside_cpuset_by_type(hs_topology(), cache->cpuset, HWLOC_OBJ_CORE);
-    return cache->attr->cache.size / (size_t)hs_max(cores, 1);
-}
-
-static void tell_kernels_the_cache(const hs_cpus *cpus) {
-    const size_t l2 = cache_per_core(cpus, HWLOC_OBJ_L2CACHE);
-    const size_t l3 = cache_per_core(cpus, HWLOC_OBJ_L3CACHE);
-    if (l2 || l3)
-        hs_cpu_set_cache(l2 > l3 ? l2 : l3);
+// The least over the job, so that all workers make the same choices from it.
+static size_t cache_per_thread(const hs_ranks *job, const hs_cpus *node) {
+    double negated = -INFINITY;
+    for (int thread = 0; thread < job->threads; thread++)
+        negated = fmax(negated, -hs_cpus_cache_share(node, job->node_ranks * job->threads,
+                                                     job->node_rank * job->threads + thread));
+    hs_ranks_reduce(HS_JOB, HS_MAX, &negated, 1);
+    return (size_t)-negated;
 }
 
 void hs_binding_start(hs_ranks *job, bool threaded) {
@@ -119,26 +112,30 @@ void hs_binding_start(hs_ranks *job, bool threaded) {
     job->threads = threaded ? count_threads(sharers) : 1;
     const bool runtime_sees_room = job->threads <= hs_threads_cpus();
 
-    seating plan = {.bind = threaded && !user_binds(),
-                    .first = index * job->threads,
-                    .seats = sharers * job->threads,
-                    .taken = hs_calloc((size_t)job->threads, sizeof(hs_cpus))};
-    hs_threads_run(job->threads, take_seat, &plan);
-    job->crowded = crowded_anywhere(job, plan.taken);
+    thread_binding plan = {.bind = threaded && !user_binds(),
+                           .first = index * job->threads,
+                           .count = sharers * job->threads,
+                           .bound = hs_calloc((size_t)job->threads, sizeof(hs_cpus))};
+    hs_threads_run(job->threads, bind_thread, &plan);
+    hs_cpus *node = hs_ranks_all_gather(HS_NODE, plan.bound, sizeof *node * (size_t)job->threads);
+    job->crowded = crowded_anywhere(job, node);
     job->runtime_blind = job->crowded && runtime_sees_room;
-    job->wait_policy = choose_patience(job->crowded);
+    job->wait_policy = choose_wait_policy(job->crowded);
     if (job->crowded && job->net)
         job->net->be_polite();
-    tell_kernels_the_cache(&plan.taken[0]);
-    free(plan.taken);
+    hs_cpu_set_cache(cache_per_thread(job, node));
+    free(node);
+    free(plan.bound);
 }
 
 void hs_job_approach_gpu(const char *bus_id) {
     hs_cpus near = hs_cpus_near(&at_start, "", bus_id);
     if (!hs_cpus_count(&near, HWLOC_OBJ_PU))
         near = at_start;
-    if (!crowded_anywhere(hs_job(), &near))
+    hs_cpus *node = hs_ranks_all_gather(HS_NODE, &near, sizeof near);
+    if (!crowded_anywhere(hs_job(), node))
         hs_cpus_bind(&near);
+    free(node);
 }
 
 void hs_binding_end(void) {

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <hwloc/linux.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +52,11 @@ static hs_cpus intersection(hs_cpus a, const hs_cpus *b) {
 static bool within(const hs_cpus *part, const hs_cpus *whole) {
     const hs_cpus common = intersection(*part, whole);
     return memcmp(&common, part, sizeof common) == 0;
+}
+
+static bool overlap(const hs_cpus *a, const hs_cpus *b) {
+    const hs_cpus common = intersection(*a, b), none = {0};
+    return memcmp(&common, &none, sizeof common) != 0;
 }
 
 hs_cpus hs_cpus_union(const hs_cpus *sets, int count) {
@@ -126,7 +132,7 @@ hs_cpus hs_cpus_current_core(void) {
     return intersection(whole_units(&cpu, HWLOC_OBJ_CORE), &allowed);
 }
 
-// Tries each worker's own set, and that of all together, as the place that is too small.
+// Counts the workers that are confined to each worker's set, and to the union of all sets.
 bool hs_cpus_contended(const hs_cpus *sets, int count, hwloc_obj_type_t unit) {
     bool contended = false;
     for (int n = 0; n <= count && !contended; n++) {
@@ -141,14 +147,32 @@ bool hs_cpus_contended(const hs_cpus *sets, int count, hwloc_obj_type_t unit) {
     return contended;
 }
 
-hs_cpus hs_cpus_seat(const hs_cpus *cpus, int seat, int seats) {
+// A worker that is not bound lies under several caches, but uses one at a time.
+static double share_of_level(const hs_cpus *sets, int count, int index, hwloc_obj_type_t level) {
+    const struct hwloc_obj *first = hs_cpus_next(&sets[index], level, NULL);
+    if (!first)
+        return 0;
+    const hs_cpus under = whole_units(&sets[index], level);
+    int sharers = 0;
+    for (int other = 0; other < count; other++)
+        sharers += overlap(&sets[other], &under);
+    return (double)first->attr->cache.size *
+           fmin((double)hs_cpus_count(&under, level) / sharers, 1);
+}
+
+double hs_cpus_cache_share(const hs_cpus *sets, int count, int index) {
+    return fmax(share_of_level(sets, count, index, HWLOC_OBJ_L2CACHE),
+                share_of_level(sets, count, index, HWLOC_OBJ_L3CACHE));
+}
+
+hs_cpus hs_cpus_spread(const hs_cpus *cpus, int index, int count) {
     const hwloc_obj_type_t unit =
-        seats <= hs_cpus_count(cpus, HWLOC_OBJ_CORE) ? HWLOC_OBJ_CORE : HWLOC_OBJ_PU;
+        count <= hs_cpus_count(cpus, HWLOC_OBJ_CORE) ? HWLOC_OBJ_CORE : HWLOC_OBJ_PU;
     const int units = hs_cpus_count(cpus, unit);
-    if (seats > units)
+    if (count > units)
         return *cpus;
     hwloc_obj_t at = hs_cpus_next(cpus, unit, NULL);
-    for (int n = 0; n < seat * units / seats; n++)
+    for (int n = 0; n < index * units / count; n++)
         at = hs_cpus_next(cpus, unit, at);
     return intersection(from_bitmap(at->cpuset), cpus);
 }

@@ -35,6 +35,10 @@ int hs_cpus_count(const hs_cpus *cpus, hwloc_obj_type_t unit);
 // Whether some of the workers with these sets have fewer units between them than their number.
 bool hs_cpus_contended(const hs_cpus *sets, int count, hwloc_obj_type_t unit);
 
-// One of `seats` places spread evenly over `cpus`: a core each if there are enough, else a hardware
-// thread each, else all of `cpus`, for the system to share out.
-hs_cpus hs_cpus_seat(const hs_cpus *cpus, int seat, int seats);
+// The bytes of cache that worker `index` has to itself, among the workers of a node with these
+// sets: its L2 or its L3, each divided by the workers under it, whichever is more. 0 if not known.
+double hs_cpus_cache_share(const hs_cpus *sets, int count, int index);
+
+// Place `index` of `count`, spread evenly over `cpus`: a core each if there are enough, else a
+// hardware thread each, else all of `cpus`, for the system to share out.
+hs_cpus hs_cpus_spread(const hs_cpus *cpus, int index, int count);
