@@ -48,7 +48,9 @@ static bool answer_at_once(hs_run *run, hs_error *error) {
     if (action == HS_DO_PLAN && !print_plan(run, error))
         return false;
     if (action == HS_DO_HELP)
-        hs_options_help(stdout, run->driver->name);
+        hs_options_help(stdout, run->driver);
+    if (action == HS_DO_DESCRIBE)
+        hs_options_describe(stdout, run->driver);
     if (action == HS_DO_VERSION)
         printf("heatscale-%s %s (%s)\n%s %s\n", run->driver->name, hs_build_version,
                hs_build_commit, hs_build_compiler, hs_build_flags);

@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *name;
-    bool threaded;
+    bool threaded, without_mpi;
 
     // NULL for a driver that computes on the CPU.
     const hs_kernels *(*open_gpu)(int node_rank, hs_gpu *gpu, hs_error *error);

@@ -2,6 +2,6 @@
 #include "drivers/driver.h"
 
 int main(int argc, char **argv) {
-    const hs_driver driver = {.name = "omp", .threaded = true};
+    const hs_driver driver = {.name = "omp", .threaded = true, .without_mpi = true};
     return hs_driver_main(&driver, argc, argv);
 }

@@ -1,12 +1,21 @@
-// The command line, which is the same for all drivers.
+// The command line, which is the same for all drivers. option_table.c lists the options.
 #pragma once
 
 #include "comm/job.h"
+#include "drivers/driver.h"
 #include "io/deck/deck.h"
 
 #include <stdio.h>
 
-typedef enum { HS_DO_SOLVE, HS_DO_PROBE, HS_DO_PLAN, HS_DO_HELP, HS_DO_VERSION } hs_action;
+// Of several that are asked for, the last in this order is done.
+typedef enum {
+    HS_DO_SOLVE,
+    HS_DO_PROBE,
+    HS_DO_PLAN,
+    HS_DO_DESCRIBE,
+    HS_DO_HELP,
+    HS_DO_VERSION
+} hs_action;
 
 // Paths and names that are not given are NULL.
 typedef struct {
@@ -23,4 +32,6 @@ typedef struct {
 // After a failure, `action` still tells whether a plan was asked for before it.
 bool hs_options_parse(hs_options *options, int argc, char **argv, hs_error *error);
 
-void hs_options_help(FILE *stream, const char *driver);
+// The options, for people and as JSON for programs.
+void hs_options_help(FILE *stream, const hs_driver *driver);
+void hs_options_describe(FILE *stream, const hs_driver *driver);

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const hs_dialect_names[] = {"fortran", "cpp", NULL};
+
 // Far beyond any memory, and small enough that no count of cells or bytes overflows.
 static const double max_cells = 1e15;
 
@@ -258,16 +260,19 @@ static bool set_method(builder *b) {
 static void set_rest(builder *b) {
     hs_deck *deck = b->deck;
     const hs_settings *settings = b->settings;
+    const hs_overrides *over = b->overrides;
     deck->problem.inverse_density = value_or(&b->slots[HS_SLOT_INVERSE_DENSITY], 0) != 0;
     deck->problem.exchange_fraction = value_or(&b->slots[HS_SLOT_EXCHANGE_FRACTION], 0);
     deck->problem.noise =
-        b->overrides->noise > 0 ? b->overrides->noise : value_or(&b->slots[HS_SLOT_NOISE], 0);
-    deck->dialect =
+        over->noise != 0 ? fmax(over->noise, 0) : value_or(&b->slots[HS_SLOT_NOISE], 0);
+    const hs_dialect own =
         settings->cpp_keys > settings->fortran_keys ? HS_DIALECT_CPP : HS_DIALECT_FORTRAN;
+    deck->dialect = over->log_style ? (hs_dialect)(over->log_style - 1) : own;
     deck->summary_frequency = count_or(0, &b->slots[HS_SLOT_SUMMARY_FREQUENCY], 10);
     deck->visit_frequency = count_or(0, &b->slots[HS_SLOT_VISIT_FREQUENCY], 0);
     deck->test_problem = count_or(0, &b->slots[HS_SLOT_TEST_PROBLEM], 0);
-    deck->profile = b->slots[HS_SLOT_PROFILE].key;
+    deck->profile =
+        over->profile ? over->profile - 1 : value_or(&b->slots[HS_SLOT_PROFILE], 0) != 0;
     deck->print_true_residual = b->slots[HS_SLOT_TRUE_RESIDUAL].key;
     if (*settings->idle_keys)
         add_note(deck, "these keys change nothing here: ", settings->idle_keys);

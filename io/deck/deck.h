@@ -11,22 +11,26 @@ enum {
 };
 
 typedef enum { HS_DIALECT_FORTRAN, HS_DIALECT_CPP } hs_dialect;
+extern const char *const hs_dialect_names[]; // ended by NULL
+
+enum { HS_GIVEN_ZERO = -1 };
 
 // What the command line puts in place of the deck's values. Zero leaves the deck's.
 typedef struct {
     int64_t cells[3], mirror[3];
     int64_t steps, max_iters, fixed_iterations, inner_steps, halo_depth;
-    double eps, noise;
+    double eps;
+    double noise; // HS_GIVEN_ZERO for none
     hs_cg_form cg_form;
     bool history;
-    int solver, preconditioner, criterion; // 1 + the enum's value
+    int solver, preconditioner, criterion, log_style, profile; // 1 + the enum's or bool's value
 } hs_overrides;
 
 typedef struct {
     hs_problem problem;
     hs_method method;
     int64_t steps;
-    hs_dialect dialect;
+    hs_dialect dialect; // of the log: the deck's own, unless overridden
     int64_t summary_frequency, visit_frequency, test_problem;
     bool profile, print_true_residual;
     char note[512]; // what in the deck has no effect; may be empty
