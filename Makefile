@@ -23,7 +23,7 @@ SIMD := $(foreach isa,$(ISAS), \
     $(patsubst %.c,$(BUILD)/obj/%.single.$(isa).o,$(call sources,kernels/cpu/simd/relax.c)))
 
 # Compiled once, so that every driver runs the same object code.
-CORE_FOLDERS := base kernels kernels/cpu solvers solvers/methods solvers/preconditioners comm \
+CORE_FOLDERS := base kernels kernels/cpu kernels/reference solvers solvers/methods solvers/preconditioners comm \
     comm/halo comm/threads machine io io/deck io/fields drivers
 CORE := $(SIMD) $(BUILD)/obj/generated.o $(filter-out $(call objects,drivers/main_*.c), \
     $(call objects,$(addsuffix /*.c,$(CORE_FOLDERS))))

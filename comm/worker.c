@@ -23,11 +23,12 @@ static void work(void *context, int member) {
     if (member == 0 && comm.job->ranks > 1)
         comm.idle = comm.blocking.idle = comm.deferred.idle = comm.job->net->progress;
 
-    comm.kernels->enter();
+    hs_kernels_enter(comm.kernels);
     if (comm.threads > 1)
         hs_loop_run(&comm, team->main, team->context);
     else
         team->main(&comm, team->context);
+    hs_kernels_leave();
 }
 
 void hs_job_run(const hs_model *model, const hs_partition *partition, const hs_kernels *kernels,
@@ -111,7 +112,7 @@ typedef struct {
     size_t bytes, parts;
 } touching;
 
-// Equal shares of a field are, within a row or two, the slabs of hs_loop_kernels.
+// Equal shares of a field are, within a row or two, the slabs of kernels/fork_join.c.
 static void touch_part(void *context, int thread) {
     const touching *all = context;
     const size_t lo = all->bytes * (size_t)thread / all->parts;

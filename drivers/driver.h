@@ -1,16 +1,24 @@
 // What sets one driver apart. The rest is in the comm/ objects that it is linked with.
 #pragma once
 
-#include "kernels/cuda/device.h"
+#include "kernels/gpu.h"
 
 typedef struct {
     const char *name;
     bool threaded, without_mpi;
 
     // NULL for a driver that computes on the CPU.
+    const hs_tuning *tuning;
     const hs_kernels *(*open_gpu)(int node_rank, hs_gpu *gpu, hs_error *error);
     void (*close_gpu)(void);
 } hs_driver;
+
+// The figures of the table that a run will open, for use before it has.
+static inline const hs_tuning *hs_driver_tuning(const hs_driver *driver, bool reference_kernels) {
+    return driver->tuning      ? driver->tuning
+           : reference_kernels ? &hs_reference_tuning
+                               : &hs_cpu_tuning;
+}
 
 // Does what the command line asks, and returns the exit status.
 int hs_driver_main(const hs_driver *driver, int argc, char **argv);

@@ -1,48 +1,104 @@
-// The kernel table of HS_THREADING_LOOP. Each entry wraps up its arguments, and every thread calls
-// the serial kernel on its slab of the box.
-#include "comm/threads/loop.h"
+#include "kernels/fork_join.h"
+
+#include "kernels/unfused.h"
 
 #include <string.h>
 
 // A smaller box is done sooner by one thread than a region can fork and join.
 enum { FEWEST_CELLS = 2048 };
 
-static const hs_kernels *serial;
-static int threads;
-
-typedef enum {
-    PACK,
-    UNPACK,
-    AXPBY,
-    DOT,
-    DESCEND,
-    PIPE_UPDATE,
-    MIX,
-    APPLY,
-    RESIDUAL,
-    CG_PASS,
-    PRECONDITION,
-    RELAX_RUNS,
-    ENERGY,
-    PCG_STEP,
-    FILL,
-    ASSEMBLE,
-    COARSEN,
-    RELAX
-} operation;
-
-typedef struct {
-    operation operation;
+// An operation and its arguments, on their way to the threads.
+typedef struct call {
+    void (*on_slab)(const struct call *c, const hs_region *at);
     int sums;        // how many it adds
-    bool two_phases; // both of a CG_PASS or a PCG_STEP
+    bool dense;      // its slabs lie one after another in a buffer
+    bool whole_runs; // no cut may part a run of jac_block
+    bool two_phases; // the second reads what the first writes, in the next slab too
+    bool skips_first, skips_second;
+
     const hs_operator *A;
     double a, b;
     const void *in[3];
     void *out[2];
     const void *more; // the one argument of another type
+
+    const hs_kernels *serial;
+    const hs_thread_pool *threads;
     const hs_region *at;
     int axis; // of the cuts
 } call;
+
+static const hs_fork_join *entered(void) {
+    return (const hs_fork_join *)hs_kernels_entered();
+}
+
+// Planes if there are enough, and always if the slabs must lie one after another.
+static int choose_axis(const call *c) {
+    const int64_t rows = hs_box_extent(c->at->box, 1), planes = hs_box_extent(c->at->box, 2);
+    return planes > 1 && (c->dense || planes >= c->threads->count || planes >= rows) ? 2 : 1;
+}
+
+static int64_t cut(const call *c, int thread) {
+    const int64_t lo = c->at->box.lo[c->axis], hi = c->at->box.hi[c->axis];
+    const int64_t even = lo + (hi - lo) * thread / c->threads->count;
+    if (c->axis == 2 || !c->whole_runs || thread == 0 || thread == c->threads->count)
+        return even;
+    const int64_t first = c->at->tile->box.lo[1];
+    return hs_min(first + hs_round_up(even - first, HS_RUN), hi);
+}
+
+static void run_slices(call c, hs_region at, int64_t lo, int64_t hi, bool first, bool second) {
+    at.box = hs_box_slice(at.box, c.axis, lo, hi);
+    c.skips_first = !first;
+    c.skips_second = !second;
+    c.on_slab(&c, &at);
+}
+
+// The second phase reads one slice into the next slab, so the edges take the first phase early.
+static void run_phases(const call *c, hs_region at, int thread) {
+    const int64_t first = at.box.lo[c->axis], last = hs_max(at.box.hi[c->axis] - 1, first + 1);
+    run_slices(*c, at, first, first + 1, true, false);
+    run_slices(*c, at, last, last + 1, true, false);
+    c->threads->barrier(c->threads->context, thread);
+    run_slices(*c, at, first + 1, last, true, true);
+    run_slices(*c, at, first, first + 1, false, true);
+    run_slices(*c, at, last, last + 1, false, true);
+}
+
+static void run_slab(void *argument, int thread) {
+    const call *c = argument;
+    hs_region at = {.tile = c->at->tile,
+                    .box = hs_box_slice(c->at->box, c->axis, cut(c, thread), cut(c, thread + 1))};
+    if (c->sums) {
+        at.sums = c->threads->sums(c->threads->context, thread);
+        memset(at.sums, 0, HS_MAX_SUMS * sizeof(double));
+    }
+    if (c->two_phases)
+        run_phases(c, at, thread);
+    else if (!hs_box_empty(at.box))
+        c->on_slab(c, &at);
+}
+
+static void spread(const hs_region *at, call c) {
+    const hs_thread_pool *threads = c.threads = &entered()->threads;
+    c.serial = entered()->serial;
+    c.at = at;
+    c.axis = choose_axis(&c);
+    if (hs_box_cells(at->box) < FEWEST_CELLS || hs_box_extent(at->box, c.axis) < 2) {
+        c.on_slab(&c, at);
+        return;
+    }
+    if (!at->sums)
+        c.sums = 0;
+    threads->fork(threads->context, run_slab, &c);
+    for (int thread = 0; thread < threads->count && c.sums; thread++) {
+        const double *sums = threads->sums(threads->context, thread);
+        for (int n = 0; n < c.sums; n++)
+            at->sums[n] += sums[n];
+    }
+}
+
+// ---- Each operation: what a thread does with its slab, and the entry that packs the arguments
 
 // Where a slab starts in the dense buffer of the whole box.
 static size_t dense_offset(const call *c, const hs_region *slab) {
@@ -50,219 +106,210 @@ static size_t dense_offset(const call *c, const hs_region *slab) {
     return (size_t)hs_box_cells(before) * *(const size_t *)c->more;
 }
 
-static void perform(const call *c, const hs_region *at) {
-    const void *const *in = c->in;
-    void *const *out = c->out;
-    // clang-format off
-    switch (c->operation) {
-    case PACK:
-        serial->pack(at, *(const size_t *)c->more, in[0], (char *)out[0] + dense_offset(c, at));
-        break;
-    case UNPACK:
-        serial->unpack(at, *(const size_t *)c->more, (const char *)in[0] + dense_offset(c, at), out[0]);
-        break;
-    case AXPBY: serial->axpby(at, c->a, in[0], c->b, out[0]); break;
-    case DOT: serial->dot(at, in[0], in[1]); break;
-    case DESCEND: serial->descend(at, c->a, in[0], in[1], out[0], out[1]); break;
-    case PIPE_UPDATE: serial->pipe_update(at, c->more); break;
-    case MIX: serial->mix(at, c->a, *(const hs_pairing *)c->more, in[0], out[0]); break;
-    case APPLY: serial->apply(at, c->A, in[0], out[0]); break;
-    case RESIDUAL: serial->residual(at, c->A, in[0], in[1], out[0]); break;
-    case CG_PASS: serial->cg_pass(at, c->A, c->more); break;
-    case PRECONDITION:
-        serial->precondition(at, c->A, *(const hs_preconditioner *)c->more, in[0], out[0]);
-        break;
-    case RELAX_RUNS: serial->relax_runs(at, c->A, c->a, c->b, in[0], in[1], out[0]); break;
-    case ENERGY: serial->energy(at, c->A, in[0], in[1]); break;
-    case PCG_STEP: serial->pcg_step(at, c->A, c->more); break;
-    case FILL: serial->fill(at, (float)c->a, out[0]); break;
-    case ASSEMBLE: serial->assemble(at, c->A, c->more); break;
-    case COARSEN: serial->coarsen(at, in[0], in[1], in[2], c->more); break;
-    case RELAX: serial->relax(at, in[0], c->more); break;
-    }
-    // clang-format on
+static void pack_slab(const call *c, const hs_region *at) {
+    c->serial->pack(at, *(const size_t *)c->more, c->in[0],
+                    (char *)c->out[0] + dense_offset(c, at));
 }
-
-// Planes if there are enough, and always if the slabs must lie one after another in a buffer.
-static int choose_axis(const call *c) {
-    const int64_t rows = hs_box_extent(c->at->box, 1), planes = hs_box_extent(c->at->box, 2);
-    const bool dense = c->operation == PACK || c->operation == UNPACK;
-    return planes > 1 && (dense || planes >= threads || planes >= rows) ? 2 : 1;
-}
-
-// Cuts between rows keep the runs of jac_block whole.
-static int64_t cut(const call *c, int thread) {
-    const int64_t lo = c->at->box.lo[c->axis], hi = c->at->box.hi[c->axis];
-    const int64_t even = lo + (hi - lo) * thread / threads;
-    const bool runs = c->operation == PRECONDITION || c->operation == RELAX_RUNS;
-    if (c->axis == 2 || !runs || thread == 0 || thread == threads)
-        return even;
-    const int64_t first = c->at->tile->box.lo[1];
-    return hs_min(first + hs_round_up(even - first, HS_RUN), hi);
-}
-
-static void sweep_slices(const call *c, hs_region at, int64_t lo, int64_t hi, bool first,
-                         bool second) {
-    at.box = hs_box_slice(at.box, c->axis, lo, hi);
-    if (c->operation == CG_PASS) {
-        hs_cg_pass sweep = *(const hs_cg_pass *)c->more;
-        sweep.update = first;
-        sweep.dots = second;
-        serial->cg_pass(&at, c->A, &sweep);
-    } else {
-        hs_pcg_step step = *(const hs_pcg_step *)c->more;
-        step.turn = first;
-        step.descend = second;
-        serial->pcg_step(&at, c->A, &step);
-    }
-}
-
-// The second phase reads the new direction one slice into the next slab, so the edges go first.
-static void sweep_slab(const call *c, hs_region at, int thread) {
-    const int64_t first = at.box.lo[c->axis], last = hs_max(at.box.hi[c->axis] - 1, first + 1);
-    sweep_slices(c, at, first, first + 1, true, false);
-    sweep_slices(c, at, last, last + 1, true, false);
-    hs_loop_barrier(thread);
-    sweep_slices(c, at, first + 1, last, true, true);
-    sweep_slices(c, at, first, first + 1, false, true);
-    sweep_slices(c, at, last, last + 1, false, true);
-}
-
-static void perform_slab(void *context, int thread) {
-    const call *c = context;
-    hs_region at = {.tile = c->at->tile,
-                    .box = hs_box_slice(c->at->box, c->axis, cut(c, thread), cut(c, thread + 1))};
-    if (c->sums)
-        at.sums = memset(hs_loop_sums(thread), 0, HS_MAX_SUMS * sizeof(double));
-    if (c->two_phases)
-        sweep_slab(c, at, thread);
-    else if (!hs_box_empty(at.box))
-        perform(c, &at);
-}
-
-static void spread(const hs_region *at, call c) {
-    c.at = at;
-    c.axis = choose_axis(&c);
-    if (hs_box_cells(at->box) < FEWEST_CELLS || hs_box_extent(at->box, c.axis) < 2) {
-        perform(&c, at);
-        return;
-    }
-    if (!at->sums)
-        c.sums = 0;
-    hs_loop_region(perform_slab, &c);
-    for (int thread = 0; thread < threads; thread++)
-        for (int n = 0; n < c.sums; n++)
-            at->sums[n] += hs_loop_sums(thread)[n];
-}
-
 static void pack(const hs_region *at, size_t cell_bytes, const void *field, void *buffer) {
-    spread(at, (call){PACK, .more = &cell_bytes, .in = {field}, .out = {buffer}});
+    spread(at,
+           (call){pack_slab, .dense = true, .more = &cell_bytes, .in = {field}, .out = {buffer}});
 }
 
+static void unpack_slab(const call *c, const hs_region *at) {
+    c->serial->unpack(at, *(const size_t *)c->more, (const char *)c->in[0] + dense_offset(c, at),
+                      c->out[0]);
+}
 static void unpack(const hs_region *at, size_t cell_bytes, const void *buffer, void *field) {
-    spread(at, (call){UNPACK, .more = &cell_bytes, .in = {buffer}, .out = {field}});
+    spread(at,
+           (call){unpack_slab, .dense = true, .more = &cell_bytes, .in = {buffer}, .out = {field}});
 }
 
+static void fill_slab(const call *c, const hs_region *at) {
+    c->serial->fill(at, (float)c->a, c->out[0]);
+}
+static void fill(const hs_region *at, float value, float *x) {
+    spread(at, (call){fill_slab, .a = value, .out = {x}});
+}
+
+static void axpby_slab(const call *c, const hs_region *at) {
+    c->serial->axpby(at, c->a, c->in[0], c->b, c->out[0]);
+}
 static void axpby(const hs_region *at, double a, const double *x, double b, double *y) {
-    spread(at, (call){AXPBY, .a = a, .b = b, .in = {x}, .out = {y}});
+    spread(at, (call){axpby_slab, .a = a, .b = b, .in = {x}, .out = {y}});
 }
 
+static void dot_slab(const call *c, const hs_region *at) {
+    c->serial->dot(at, c->in[0], c->in[1]);
+}
 static void dot(const hs_region *at, const double *x, const double *y) {
-    spread(at, (call){DOT, .sums = 1, .in = {x, y}});
+    spread(at, (call){dot_slab, .sums = 1, .in = {x, y}});
 }
 
-static void descend(const hs_region *at, double alpha, const double *p, const double *w, double *u,
-                    double *r) {
-    spread(at, (call){DESCEND, .sums = 1, .a = alpha, .in = {p, w}, .out = {u, r}});
+static void mix_slab(const call *c, const hs_region *at) {
+    c->serial->mix(at, c->a, *(const hs_pairing *)c->more, c->in[0], c->out[0]);
 }
-
-static void pipe_update(const hs_region *at, const hs_pipe_update *update) {
-    spread(at, (call){PIPE_UPDATE, .sums = HS_CG_SUMS, .more = update});
-}
-
 static void mix(const hs_region *at, double fraction, hs_pairing pairing, const double *whole,
                 double *u) {
-    spread(at, (call){MIX, .a = fraction, .more = &pairing, .in = {whole}, .out = {u}});
+    spread(at, (call){mix_slab, .a = fraction, .more = &pairing, .in = {whole}, .out = {u}});
 }
 
+static void apply_slab(const call *c, const hs_region *at) {
+    c->serial->apply(at, c->A, c->in[0], c->out[0]);
+}
 static void apply(const hs_region *at, const hs_operator *A, const double *x, double *y) {
-    spread(at, (call){APPLY, .sums = 1, .A = A, .in = {x}, .out = {y}});
+    spread(at, (call){apply_slab, .sums = 1, .A = A, .in = {x}, .out = {y}});
 }
 
+static void residual_slab(const call *c, const hs_region *at) {
+    c->serial->residual(at, c->A, c->in[0], c->in[1], c->out[0]);
+}
 static void residual(const hs_region *at, const hs_operator *A, const double *b, const double *u,
                      double *r) {
-    spread(at, (call){RESIDUAL, .sums = 2, .A = A, .in = {b, u}, .out = {r}});
+    spread(at, (call){residual_slab, .sums = 2, .A = A, .in = {b, u}, .out = {r}});
 }
 
-static void cg_pass(const hs_region *at, const hs_operator *A, const hs_cg_pass *sweep) {
-    spread(at, (call){CG_PASS, .sums = sweep->dots ? HS_CG_SUMS : 0,
-                      .two_phases = sweep->update && sweep->dots, .A = A, .more = sweep});
+static void precondition_slab(const call *c, const hs_region *at) {
+    c->serial->precondition(at, c->A, *(const hs_preconditioner *)c->more, c->in[0], c->out[0]);
 }
-
 static void precondition(const hs_region *at, const hs_operator *A, hs_preconditioner M,
                          const double *r, double *z) {
-    spread(at, (call){PRECONDITION, .sums = 1, .A = A, .more = &M, .in = {r}, .out = {z}});
+    spread(at, (call){precondition_slab, .sums = 1, .whole_runs = true, .A = A, .more = &M,
+                      .in = {r}, .out = {z}});
 }
 
+static void assemble_slab(const call *c, const hs_region *at) {
+    c->serial->assemble(at, c->A, c->more);
+}
+static void assemble(const hs_region *at, const hs_operator *A, const hs_stencil *stencil) {
+    spread(at, (call){assemble_slab, .A = A, .more = stencil});
+}
+
+static void coarsen_slab(const call *c, const hs_region *at) {
+    c->serial->coarsen(at, c->in[0], c->in[1], c->in[2], c->more);
+}
+static void coarsen(const hs_region *at, const hs_tile *fine_tile, const hs_stencil *fine,
+                    const int shift[3], const hs_stencil *coarse) {
+    spread(at, (call){coarsen_slab, .in = {fine_tile, fine, shift}, .more = coarse});
+}
+
+static void convert_slab(const call *c, const hs_region *at) {
+    c->serial->convert(at, *(const bool *)c->more, c->a, c->in[0], c->out[0]);
+}
+static void convert(const hs_region *at, bool narrows, double a, const void *x, void *y) {
+    spread(at, (call){convert_slab, .more = &narrows, .a = a, .in = {x}, .out = {y}});
+}
+
+static void apply_diagonal_slab(const call *c, const hs_region *at) {
+    c->serial->apply_diagonal(at, c->A, c->in[0], c->out[0]);
+}
+static void apply_diagonal(const hs_region *at, const hs_operator *A, const double *x, double *y) {
+    spread(at, (call){apply_diagonal_slab, .A = A, .in = {x}, .out = {y}});
+}
+
+static void relax_step_slab(const call *c, const hs_region *at) {
+    c->serial->relax_step(at, c->in[0], c->more);
+}
+static void relax_step(const hs_region *at, const hs_stencil *A, const hs_relaxation *how) {
+    spread(at, (call){relax_step_slab, .sums = 1, .in = {A}, .more = how});
+}
+
+static void prolong_slab(const call *c, const hs_region *at) {
+    c->serial->prolong(at, c->more);
+}
+static void prolong(const hs_region *at, const hs_relaxation *how) {
+    spread(at, (call){prolong_slab, .more = how});
+}
+
+static void restrict_residual_slab(const call *c, const hs_region *at) {
+    c->serial->restrict_residual(at, c->in[0], c->in[1], c->more);
+}
+static void restrict_residual(const hs_region *at, const hs_tile *fine_tile, const hs_stencil *A,
+                              const hs_relaxation *how) {
+    spread(at, (call){restrict_residual_slab, .in = {fine_tile, A}, .more = how});
+}
+
+static void descend_slab(const call *c, const hs_region *at) {
+    c->serial->descend(at, c->a, c->in[0], c->in[1], c->out[0], c->out[1]);
+}
+static void descend(const hs_region *at, double alpha, const double *p, const double *w, double *u,
+                    double *r) {
+    spread(at, (call){descend_slab, .sums = 1, .a = alpha, .in = {p, w}, .out = {u, r}});
+}
+
+static void pipe_update_slab(const call *c, const hs_region *at) {
+    c->serial->pipe_update(at, c->more);
+}
+static void pipe_update(const hs_region *at, const hs_pipe_update *update) {
+    spread(at, (call){pipe_update_slab, .sums = HS_CG_SUMS, .more = update});
+}
+
+static void cg_pass_slab(const call *c, const hs_region *at) {
+    hs_cg_pass pass = *(const hs_cg_pass *)c->more;
+    pass.update &= !c->skips_first;
+    pass.dots &= !c->skips_second;
+    c->serial->cg_pass(at, c->A, &pass);
+}
+static void cg_pass(const hs_region *at, const hs_operator *A, const hs_cg_pass *pass) {
+    spread(at, (call){cg_pass_slab, .sums = pass->dots ? HS_CG_SUMS : 0,
+                      .two_phases = pass->update && pass->dots, .A = A, .more = pass});
+}
+
+static void relax_runs_slab(const call *c, const hs_region *at) {
+    c->serial->relax_runs(at, c->A, c->a, c->b, c->in[0], c->in[1], c->out[0]);
+}
 static void relax_runs(const hs_region *at, const hs_operator *A, double momentum, double weight,
                        const double *b, const double *x, double *x_old) {
-    spread(at,
-           (call){RELAX_RUNS, .A = A, .a = momentum, .b = weight, .in = {b, x}, .out = {x_old}});
+    spread(at, (call){relax_runs_slab, .whole_runs = true, .A = A, .a = momentum, .b = weight,
+                      .in = {b, x}, .out = {x_old}});
 }
 
+static void energy_slab(const call *c, const hs_region *at) {
+    c->serial->energy(at, c->A, c->in[0], c->in[1]);
+}
 static void energy(const hs_region *at, const hs_operator *A, const float *z, const double *p) {
-    spread(at, (call){ENERGY, .sums = p ? 3 : 1, .A = A, .in = {z, p}});
+    spread(at, (call){energy_slab, .sums = p ? 3 : 1, .A = A, .in = {z, p}});
 }
 
+static void pcg_step_slab(const call *c, const hs_region *at) {
+    hs_pcg_step step = *(const hs_pcg_step *)c->more;
+    step.turn &= !c->skips_first;
+    step.descend &= !c->skips_second;
+    c->serial->pcg_step(at, c->A, &step);
+}
 static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_step *step) {
-    spread(at, (call){PCG_STEP, .sums = 1, .two_phases = step->turn && step->descend, .A = A,
+    spread(at, (call){pcg_step_slab, .sums = 1, .two_phases = step->turn && step->descend, .A = A,
                       .more = step});
 }
 
-static void fill(const hs_region *at, float value, float *x) {
-    spread(at, (call){FILL, .a = value, .out = {x}});
+static void relax_slab(const call *c, const hs_region *at) {
+    c->serial->relax(at, c->in[0], c->more);
+}
+static void relax(const hs_region *at, const hs_stencil *A, const hs_relaxation *how) {
+    spread(at, (call){relax_slab, .sums = 1, .in = {A}, .more = how});
 }
 
-static void assemble(const hs_region *at, const hs_operator *A, const hs_stencil *stencil) {
-    spread(at, (call){ASSEMBLE, .A = A, .more = stencil});
-}
-
-static void coarsen(const hs_region *at, const hs_tile *fine_tile, const hs_stencil *fine,
-                    const int shift[3], const hs_stencil *coarse) {
-    spread(at, (call){COARSEN, .in = {fine_tile, fine, shift}, .more = coarse});
-}
-
-static void relax(const hs_region *at, const hs_stencil *A, const hs_relaxation *relaxation) {
-    spread(at, (call){RELAX, .sums = 1, .in = {A}, .more = relaxation});
-}
+// ---- The table
 
 static size_t cache_bytes(void) {
-    return serial->cache_bytes() * (size_t)threads;
+    return entered()->serial->cache_bytes() * (size_t)entered()->threads.count;
 }
 
-const hs_kernels *hs_loop_kernels(const hs_kernels *serial_kernels, int thread_count) {
-    static hs_kernels table;
-    serial = serial_kernels;
-    threads = thread_count;
-    table = *serial;
-    table.cache_bytes = serial->cache_bytes ? cache_bytes : NULL;
-    table.pack = pack;
-    table.unpack = unpack;
-    table.axpby = axpby;
-    table.dot = dot;
-    table.descend = descend;
-    table.pipe_update = pipe_update;
-    table.mix = mix;
-    table.apply = apply;
-    table.residual = residual;
-    table.cg_pass = cg_pass;
-    table.precondition = precondition;
-    table.relax_runs = relax_runs;
-    table.energy = energy;
-    table.pcg_step = pcg_step;
-    table.fill = fill;
-    table.assemble = assemble;
-    table.coarsen = coarsen;
-    table.relax = relax;
-    return &table;
+static void enter(void *fork_join, int thread) {
+    (void)thread;
+    hs_kernels_enter(fork_join);
+}
+
+// An operation with no entry above is an error at compile time, and so cannot run on one thread
+// unnoticed. A stand-in for a fused operation stays as it is: each of its parts is a region.
+#define SPREAD(name)                                                                               \
+    table->name = table->name && table->name != hs_unfused.name ? name : table->name;
+
+void hs_fork_join_enter(hs_fork_join *fork_join) {
+    hs_kernels *table = &fork_join->table;
+    *table = *fork_join->serial;
+    table->cache_bytes = table->cache_bytes ? cache_bytes : NULL;
+    HS_REQUIRED_OPERATIONS(SPREAD)
+    HS_PART_OPERATIONS(SPREAD)
+    HS_FUSED_OPERATIONS(SPREAD)
+    fork_join->threads.fork(fork_join->threads.context, enter, fork_join);
 }

@@ -1,4 +1,5 @@
-// The operations that solvers are written in. cpu/ and cuda/ each fill the table.
+// The operations that solvers are written in. A back end fills a table with a runtime, the required
+// operations, any fused ones that pay, and its tuning figures (docs/backends.md).
 //
 // An operation works on any box of a tile, even an empty one, and writes no cell outside it.
 // Operations run in the order of the calls but may return before they finish. Fields, sums and the
@@ -12,6 +13,7 @@
 #include "kernels/arithmetic.h"
 #include "kernels/cg_state.h"
 #include "kernels/tile.h"
+#include "kernels/tuning.h"
 
 #include <stddef.h>
 
@@ -55,7 +57,7 @@ typedef struct {
     bool diagonal; // M = D, not I
     const hs_cg_state *state;
     const double *p_old, *p;
-    double *p_new; // is p_old where the table says `cg_in_place`
+    double *p_new; // is p_old where the tuning says `cg_in_place`
     double *u;     // NULL leaves u alone
     // For a tile in cache, where arithmetic costs more than bytes. If `kept` is given, `dots`
     // leaves M⁻¹A p_new there for the next `update`, and `stencil` holds A's faces, in double
@@ -97,7 +99,7 @@ typedef struct {
 // with M = D and without from_old or to_old: coarse_b without `from`, or coarse_x with it. The
 // coarse tile has at least `steps` ghost layers.
 typedef struct {
-    int steps;     // 1 to the table's `max_steps`; at most HS_MAX_SMOOTHING with a transfer
+    int steps;     // 1 to the tuning's `max_steps`; at most HS_MAX_SMOOTHING with a transfer
     bool diagonal; // M = D, not I
     double momentum[HS_MAX_STEPS], weight[HS_MAX_STEPS];
     const void *b, *from, *from_old;
@@ -117,14 +119,18 @@ HS_INLINE int hs_relax_reach(int steps, bool from_zero, bool restricts) {
 }
 
 typedef struct hs_recording hs_recording;
+typedef struct hs_launch hs_launch;
 
 typedef struct {
-    const char *name; // the instruction set, or "cuda"
-    bool on_device;   // fields are out of the host's reach
-    bool cg_in_place;
-    int lanes; // rows are best cut at multiples of so many doubles, or twice as many floats
-    size_t (*cache_bytes)(void);     // that one call can use; NULL if cg_pass takes no `kept`
-    int best_steps[2], max_steps[2]; // of one relaxation, in 2D and in 3D
+    const char *name; // the instruction set, "reference", or the device's programming model
+    hs_tuning tuning;
+    bool cg_in_place; // these four repeat `tuning`
+    int lanes, best_steps[2], max_steps[2];
+
+    // ---- The runtime
+
+    bool on_device;              // fields are out of the host's reach
+    size_t (*cache_bytes)(void); // that one call can use; NULL if cg_pass takes no `kept`
 
     // Memory, released with the size that it was asked for. Allocations return NULL without any.
     void *(*allocate)(size_t bytes, bool huge_pages); // `touch` it before use
@@ -137,55 +143,46 @@ typedef struct {
     void (*download)(void *host, const void *memory, size_t bytes); // waits
 
     // Order.
-    void (*enter)(void); // each thread calls this before its first operation
+    void (*enter)(void); // optional: prepares a thread, for hs_kernels_enter
     void (*wait)(void);  // until every operation has finished
     bool (*busy)(void);  // whether `wait` would wait
 
-    // Operations between record and finish do not run, but can be replayed as one launch. They
-    // include none that waits, and no upload. NULL where a launch costs nothing.
+    // Optional. Operations between record and finish do not run, but can be replayed without the
+    // host in between. They include none that waits, and no upload.
     void (*record)(void);
     hs_recording *(*finish)(void);
     void (*replay)(hs_recording *recording);
     void (*discard)(hs_recording *recording);
 
+    // Runs a portable kernel, in a back end that takes its operations from kernels/reference/.
+    void (*launch)(const hs_launch *launch);
+
+    // ---- Required operations
+
     // The box, x fastest, to and from a dense buffer in staging or field memory. A cell has 4 or 8
-    // bytes. The box may lie in the halo, as it may for fill and assemble.
+    // bytes. The box may lie in the halo, as it may for fill, convert and assemble.
     void (*pack)(const hs_region *at, size_t cell_bytes, const void *field, void *buffer);
     void (*unpack)(const hs_region *at, size_t cell_bytes, const void *buffer, void *field);
+    void (*fill)(const hs_region *at, float value, float *x);
 
     // y = a x + b y. With b = 0, y is not read.
     void (*axpby)(const hs_region *at, double a, const double *x, double b, double *y);
     // Sums x·y, or x alone if y is NULL, with an error that does not grow with the cell count.
     void (*dot)(const hs_region *at, const double *x, const double *y);
-    // u += alpha p;  r -= alpha w. Sums r·r.
-    void (*descend)(const hs_region *at, double alpha, const double *p, const double *w, double *u,
-                    double *r);
-    void (*pipe_update)(const hs_region *at, const hs_pipe_update *update);
     // u = (1 - fraction) u + fraction whole[partner], where `whole` is the dense mesh, x fastest.
     void (*mix)(const hs_region *at, double fraction, hs_pairing pairing, const double *whole,
                 double *u);
 
-    // These read one layer around the box of the vector that A acts on, without corners.
+    // An operation that applies A reads one layer around the box, without corners.
     // y = A x. Sums x·Ax.
     void (*apply)(const hs_region *at, const hs_operator *A, const double *x, double *y);
     // r = b - A u, unless r is NULL. Sums r·r and Du·Du.
     void (*residual)(const hs_region *at, const hs_operator *A, const double *b, const double *u,
                      double *r);
-    void (*cg_pass)(const hs_region *at, const hs_operator *A, const hs_cg_pass *sweep);
-    void (*cg_advance)(hs_cg_state *state); // hs_cg_advance, where the state lives
     // z = M⁻¹r, for M other than I. Sums r·z.
     void (*precondition)(const hs_region *at, const hs_operator *A, hs_preconditioner M,
                          const double *r, double *z);
-    // x_old = x + momentum (x - x_old) + weight M⁻¹(b - A x), for jac_block.
-    void (*relax_runs)(const hs_region *at, const hs_operator *A, double momentum, double weight,
-                       const double *b, const double *x, double *x_old);
-    // Sums z·Az, and unless p is NULL z·Ap and p·Ap, where a cell's term of x·Ay is
-    // x_P y_P + Σ face (x_P - x_Q) (y_P - y_Q) over its lower faces.
-    void (*energy)(const hs_region *at, const hs_operator *A, const float *z, const double *p);
-    void (*pcg_step)(const hs_region *at, const hs_operator *A, const hs_pcg_step *step);
 
-    // Stored stencils.
-    void (*fill)(const hs_region *at, float value, float *x);
     // Writes the faces of A. Reads one layer of c below the box.
     void (*assemble)(const hs_region *at, const hs_operator *A, const hs_stencil *stencil);
     // `at` is on the coarse tile; single precision. A coarse mass is the sum of the fine ones in
@@ -193,8 +190,58 @@ typedef struct {
     // axis.
     void (*coarsen)(const hs_region *at, const hs_tile *fine_tile, const hs_stencil *fine,
                     const int shift[3], const hs_stencil *coarse);
-    void (*relax)(const hs_region *at, const hs_stencil *A, const hs_relaxation *relaxation);
+
+    // ---- Required only to stand in for a fused operation that the table lacks
+
+    // y = a x, from doubles to floats if `narrows` and otherwise from floats to doubles.
+    void (*convert)(const hs_region *at, bool narrows, double a, const void *x, void *y);
+    // y = D x.
+    void (*apply_diagonal)(const hs_region *at, const hs_operator *A, const double *x, double *y);
+    // The three parts of `relax`. One step, without coarse_x and coarse_b:
+    void (*relax_step)(const hs_region *at, const hs_stencil *A, const hs_relaxation *how);
+    // to = from + the value in coarse_x of the coarse cell that holds it:
+    void (*prolong)(const hs_region *at, const hs_relaxation *how);
+    // coarse_b = the sum of b - A from over each coarse cell; `at` is on the coarse tile:
+    void (*restrict_residual)(const hs_region *at, const hs_tile *fine_tile, const hs_stencil *A,
+                              const hs_relaxation *how);
+
+    // ---- Fused operations. Each is optional, and saves passes over memory or waits for the host.
+
+    // u += alpha p;  r -= alpha w. Sums r·r.
+    void (*descend)(const hs_region *at, double alpha, const double *p, const double *w, double *u,
+                    double *r);
+    void (*pipe_update)(const hs_region *at, const hs_pipe_update *update);
+    void (*cg_pass)(const hs_region *at, const hs_operator *A, const hs_cg_pass *pass);
+    // x_old = x + momentum (x - x_old) + weight M⁻¹(b - A x), for jac_block.
+    void (*relax_runs)(const hs_region *at, const hs_operator *A, double momentum, double weight,
+                       const double *b, const double *x, double *x_old);
+    // Sums z·Az, and unless p is NULL z·Ap and p·Ap. Only their totals over the mesh are defined:
+    // a back end may count a face's term in either of its cells.
+    void (*energy)(const hs_region *at, const hs_operator *A, const float *z, const double *p);
+    void (*pcg_step)(const hs_region *at, const hs_operator *A, const hs_pcg_step *step);
+    void (*relax)(const hs_region *at, const hs_stencil *A, const hs_relaxation *how);
+    void (*cg_advance)(hs_cg_state *state); // hs_cg_advance, where the state lives; stays last
 } hs_kernels;
+
+// Every operation on a region is in one of these lists, or table.c does not compile.
+#define HS_REQUIRED_OPERATIONS(X)                                                                  \
+    X(pack)                                                                                        \
+    X(unpack) X(fill) X(axpby) X(dot) X(mix) X(apply) X(residual) X(precondition) X(assemble)      \
+        X(coarsen)
+#define HS_PART_OPERATIONS(X)                                                                      \
+    X(convert) X(apply_diagonal) X(relax_step) X(prolong) X(restrict_residual)
+#define HS_FUSED_OPERATIONS(X)                                                                     \
+    X(descend) X(pipe_update) X(cg_pass) X(relax_runs) X(energy) X(pcg_step) X(relax)
+
+// The last step of filling a table: puts required operations together in place of each fused one
+// that it lacks. Returns the table, or NULL with the name of an entry that it cannot do without.
+const hs_kernels *hs_kernels_complete(hs_kernels *table, hs_error *error);
+
+// A thread enters a table before it calls the operations, much as it would pick a GPU. That is how
+// an operation finds the others. Leaving releases the scratch fields that they have taken.
+void hs_kernels_enter(const hs_kernels *table);
+void hs_kernels_leave(void);
+const hs_kernels *hs_kernels_entered(void);
 
 // The CPU table for an instruction set ("baseline", "avx2", "avx512"), or for the best one that
 // this CPU has if `isa` is NULL. Returns NULL, with the reason, if there is none.

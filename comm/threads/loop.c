@@ -1,5 +1,7 @@
 #include "comm/threads/loop.h"
 
+#include "kernels/fork_join.h"
+
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,7 +69,13 @@ void hs_loop_region(hs_thread_main *body, void *context) {
     hs_phase_enter(loop.comm, loop.phase);
 }
 
-void hs_loop_barrier(int thread) {
+static void fork_threads(void *context, hs_thread_main *body, void *argument) {
+    (void)context;
+    hs_loop_region(body, argument);
+}
+
+static void barrier(void *context, int thread) {
+    (void)context;
     stop_work(thread);
     if (loop.crew)
         meet_crew(thread);
@@ -76,22 +84,23 @@ void hs_loop_barrier(int thread) {
     start_work(thread);
 }
 
-double *hs_loop_sums(int thread) {
-    return loop.lanes[thread].sums;
+static double *sums_of(void *lanes, int thread) {
+    return ((lane *)lanes)[thread].sums;
 }
 
 double hs_loop_seconds(int thread, hs_phase phase) {
     return loop.lanes[thread].seconds[phase];
 }
 
-static void enter_kernels(void *context, int thread) {
-    (void)context, (void)thread;
-    loop.comm->kernels->enter();
-}
-
 static void lead(void) {
-    hs_loop_region(enter_kernels, NULL);
-    loop.main(loop.comm, loop.main_context);
+    hs_comm *comm = loop.comm;
+    hs_fork_join kernels = {.serial = comm->kernels,
+                            .threads = {comm->threads, loop.lanes, fork_threads, barrier, sums_of}};
+    hs_fork_join_enter(&kernels);
+    comm->kernels = &kernels.table;
+    loop.main(comm, loop.main_context);
+    comm->kernels = kernels.serial;
+    hs_kernels_enter(comm->kernels);
 }
 
 static void serve_in_crew(void *context, int thread) {
@@ -109,7 +118,6 @@ static void serve_in_crew(void *context, int thread) {
 
 void hs_loop_run(hs_comm *comm, hs_worker_main *main, void *context) {
     const size_t bytes = sizeof(lane) * (size_t)comm->threads;
-    comm->kernels = hs_loop_kernels(comm->kernels, comm->threads);
     loop.comm = comm;
     loop.lanes = memset(hs_allocate_lines(bytes), 0, bytes);
     loop.crew = comm->job->runtime_blind ? hs_reduction_tree_create(comm->threads) : NULL;

@@ -4,19 +4,12 @@
 
 #include "comm/worker.h"
 
-// Calls `main` on this thread, with the worker's kernels replaced by hs_loop_kernels.
+// Calls `main` on this thread, with the worker's kernels replaced by kernels/fork_join.h's.
 void hs_loop_run(hs_comm *comm, hs_worker_main *main, void *context);
 
 // Forks, runs `body` on every thread and joins. The time in `body` goes to the caller's phase, the
 // rest and that in the barrier to thread synchronisation.
 void hs_loop_region(hs_thread_main *body, void *context);
-void hs_loop_barrier(int thread);
-
-// Where a thread adds its dot products.
-double *hs_loop_sums(int thread);
 
 // The time that a thread other than the first has spent in bodies.
 double hs_loop_seconds(int thread, hs_phase phase);
-
-// The table that cuts each of the serial kernels into a slab per thread.
-const hs_kernels *hs_loop_kernels(const hs_kernels *serial_kernels, int thread_count);

@@ -23,6 +23,18 @@ DEFINE_ISA(avx2)
 DEFINE_ISA(avx512)
 #endif
 
+// Each instruction set gives its own `lanes`. A CPU has little message time to hide, and its short
+// rows are slow, so a deep halo is overlapped only on a large tile.
+const hs_tuning hs_cpu_tuning = {.lanes = 4,
+                                 .best_steps = {8, 6},
+                                 .max_steps = {12, 8},
+                                 .interior_per_layer = {128, 32, 32},
+                                 .least_extent = {32, 8},
+                                 .cg_in_place = true,
+                                 .cg_can_keep = true,
+                                 .cg_ghosts = 1,
+                                 .mixed_pcg_bytes = 68};
+
 typedef struct {
     const char *name;
     bool supported;
@@ -45,15 +57,11 @@ const hs_kernels *hs_cpu_kernels(const char *isa, hs_error *error) {
     for (size_t n = 0; n < sizeof sets / sizeof *sets; n++) {
         if (!sets[n].supported || (isa && strcmp(isa, sets[n].name) != 0))
             continue;
-        tables[n] = (hs_kernels){.name = sets[n].name,
-                                 .cg_in_place = true,
-                                 .cache_bytes = hs_cpu_cache,
-                                 .best_steps = {8, 6},
-                                 .max_steps = {12, 8}};
+        tables[n] = (hs_kernels){sets[n].name, hs_cpu_tuning, .cache_bytes = hs_cpu_cache};
         hs_cpu_install_memory(&tables[n]);
         hs_cpu_install_scalar(&tables[n]);
         sets[n].install(&tables[n]);
-        return &tables[n];
+        return hs_kernels_complete(&tables[n], error);
     }
     hs_fail(error, HS_EXIT_MACHINE, "this CPU cannot run the instruction set %s", isa);
     return NULL;

@@ -189,7 +189,6 @@ static void cg_advance(hs_cg_state *state) {
 }
 
 void add_cg_kernels(hs_kernels *table) {
-    table->cg_in_place = false;
     table->cg_pass = cg_pass;
     table->cg_advance = cg_advance;
 }

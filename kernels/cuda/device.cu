@@ -1,4 +1,5 @@
 // Opens the GPU, and fills the slots for memory, order and recordings.
+#include "kernels/cuda/launch_shapes.cuh"
 #include "kernels/cuda/runtime.cuh"
 
 extern "C" {
@@ -31,9 +32,6 @@ cudaStream_t stream(void) {
 }
 
 // ---- Order
-
-static void enter(void) {
-}
 
 static void wait(void) {
     CHECK(cudaStreamSynchronize(stream()));
@@ -152,19 +150,18 @@ static void discard(hs_recording *recording) {
 
 // ---- Opening
 
-static const hs_kernels *fill_table(void) {
+static const hs_kernels *fill_table(hs_error *error) {
     static hs_kernels table;
     table.name = "cuda";
+    table.tuning = hs_cuda_tuning;
     table.on_device = true;
     table.allocate = allocate;
     table.release = release;
     table.allocate_staging = allocate_staging;
     table.release_staging = release_staging;
-    table.lanes = 8;
     table.touch = table.clear = clear;
     table.upload = upload;
     table.download = download;
-    table.enter = enter;
     table.wait = wait;
     table.busy = busy;
     table.record = record;
@@ -178,7 +175,7 @@ static const hs_kernels *fill_table(void) {
     add_run_kernels(&table);
     add_level_kernels(&table);
     add_relax_kernels(&table);
-    return &table;
+    return hs_kernels_complete(&table, error);
 }
 
 // Never launched: its attributes tell which of the build's architectures this GPU runs.
@@ -235,10 +232,24 @@ static void end_stream(void) {
 
 } // namespace hs_cuda
 
-const hs_kernels *hs_cuda_kernels(int node_rank, hs_gpu *gpu, hs_error *error) {
-    // By default a kernel is loaded at its first launch, which would fall into the timed solve.
-    setenv("CUDA_MODULE_LOADING", "EAGER", 0);
+// pcg_step takes its two phases apart, and so reads p again.
+const hs_tuning hs_cuda_tuning = {
+    .lanes = 8,
+    .best_steps = {hs_cuda::tuned<2>::BEST_STEPS, hs_cuda::tuned<3>::BEST_STEPS},
+    .max_steps = {hs_cuda::tuned<2>::MAX_STEPS, hs_cuda::tuned<3>::MAX_STEPS},
+    .interior_per_layer = {8, 8, 8},
+    .least_extent = {256, 32},
+    .cg_in_place = false,
+    .cg_can_keep = false,
+    .cg_ghosts = 1,
+    .mixed_pcg_bytes = 76,
+    .relax_scratch = 0};
 
+void hs_cuda_load_eagerly(void) {
+    setenv("CUDA_MODULE_LOADING", "EAGER", 0);
+}
+
+const hs_kernels *hs_cuda_kernels(int node_rank, hs_gpu *gpu, hs_error *error) {
     *gpu = {};
     const cudaError_t status = cudaGetDeviceCount(&gpu->count);
     if (status != cudaSuccess) {
@@ -256,7 +267,7 @@ const hs_kernels *hs_cuda_kernels(int node_rank, hs_gpu *gpu, hs_error *error) {
     size_t total_bytes;
     CHECK(cudaMemGetInfo(&gpu->free_bytes, &total_bytes));
     CHECK(cudaDeviceGetPCIBusId(gpu->bus_id, sizeof gpu->bus_id, gpu->index));
-    return hs_cuda::fill_table();
+    return hs_cuda::fill_table(error);
 }
 
 void hs_cuda_close(void) {

@@ -1,14 +1,11 @@
-// The GPU's kernel table, behind a C interface.
+// The CUDA kernel table, behind a C interface.
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/gpu.h"
 
-typedef struct {
-    int index, count; // which of the node's visible GPUs
-    char name[256];
-    char bus_id[32]; // tells whether two ranks share a GPU, whatever each can see
-    size_t free_bytes, cache_bytes;
-} hs_gpu;
+// By default CUDA loads a kernel at its first launch, which would fall into the timed solve. Call
+// this before anything starts CUDA, as a CUDA-aware MPI_Init does.
+void hs_cuda_load_eagerly(void);
 
 // Binds this process to GPU `node_rank` modulo the count, and describes it. Returns NULL, with
 // HS_EXIT_MACHINE and a plain message, if there is no usable GPU.

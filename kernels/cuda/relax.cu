@@ -13,10 +13,6 @@ static void relax(const hs_region *at, const hs_stencil *A, const hs_relaxation 
 
 void add_relax_kernels(hs_kernels *table) {
     table->relax = relax;
-    table->best_steps[0] = tuned<2>::BEST_STEPS;
-    table->best_steps[1] = tuned<3>::BEST_STEPS;
-    table->max_steps[0] = tuned<2>::MAX_STEPS;
-    table->max_steps[1] = tuned<3>::MAX_STEPS;
 }
 
 } // namespace hs_cuda

@@ -74,8 +74,8 @@ static void *carve(char *memory, size_t *used, int64_t count, size_t size) {
 // Variants take turns at the seven (in 2D, three) sets of axes to halve.
 static scene *lay_out(const geometry *where, int variant, char *memory) {
     scene *s = hs_calloc(1, sizeof *s);
-    s->cg_in_place = table->cg_in_place;
-    s->max_steps = table->max_steps[where->dims - 2];
+    s->cg_in_place = table->tuning.cg_in_place;
+    s->max_steps = table->tuning.max_steps[where->dims - 2];
     for (int d = 0; d < where->dims; d++)
         s->shift[d] = ((1 << where->dims) - 1 - variant % ((1 << where->dims) - 1)) >> d & 1;
     const int halo = (int)hs_max(s->max_steps + 1, HS_MAX_SMOOTHING + 3);
@@ -388,7 +388,7 @@ static int test_table(const hs_kernels *kernels) {
         tests[n] =
             (struct CMUnitTest){OPERATIONS[n].name, matches_plain, NULL, NULL, &OPERATIONS[n]};
     table = kernels;
-    table->enter();
+    hs_kernels_enter(table);
     return cmocka_run_group_tests_name(table->name, tests, NULL, NULL);
 }
 

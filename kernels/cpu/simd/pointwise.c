@@ -105,7 +105,7 @@ static void pipe_update(const hs_region *at, const hs_pipe_update *update) {
 }
 
 void HS_PER_ISA(hs_install_pointwise)(hs_kernels *table) {
-    table->lanes = LANES;
+    table->tuning.lanes = LANES;
     table->axpby = axpby;
     table->dot = dot;
     table->descend = descend;

@@ -1,0 +1,12 @@
+#include "kernels/tuning.h"
+
+// A portable relaxation takes a pass for each step, so a deep halo saves only messages.
+#define PORTABLE                                                                                   \
+    .best_steps = {4, 2}, .max_steps = {8, 8}, .cg_ghosts = 2, .mixed_pcg_bytes = 76,              \
+    .relax_scratch = 3
+
+const hs_tuning hs_reference_tuning = {PORTABLE, .lanes = 1, .interior_per_layer = {128, 32, 32},
+                                       .least_extent = {32, 8}};
+
+const hs_tuning hs_portable_gpu_tuning = {PORTABLE, .lanes = 8, .interior_per_layer = {8, 8, 8},
+                                          .least_extent = {256, 32}};
