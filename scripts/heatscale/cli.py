@@ -14,6 +14,7 @@ from heatscale.bench.cases import select
 from heatscale.errors import InputError
 from heatscale.sweep.command import Request, sweep_command
 from heatscale.sweep.draft import init
+from heatscale.sweep.forecast import against_measurement
 from heatscale.sweep.process import Stopped
 from heatscale.sweep.status import status
 
@@ -27,7 +28,7 @@ def _sweep(args: argparse.Namespace) -> int:
 
 
 def _status(args: argparse.Namespace) -> int:
-    return status(args.folder)
+    return against_measurement(args.folder) if args.estimates else status(args.folder)
 
 
 def _init(args: argparse.Namespace) -> int:
@@ -75,7 +76,9 @@ def _sweep_options(parser: argparse.ArgumentParser) -> None:
     add("-m", "--machine", metavar="FILE", help="a machine file, or a shipped one (default: this computer)")
     add("--program", action="append", default=[], metavar="NAME=PATH", help="where an outside program is")
     add("--nodes", type=_counts, default=[], metavar="N,N", help="run only the points on these node counts")
-    add("--dry-run", action="store_true", help="check every point, and print the commands and job scripts")
+    add(
+        "--dry-run", action="store_true", help="check every point, and print its cost, the commands and the job scripts"
+    )
     add("--no-report", action="store_true", help="do not make the report at the end")
 
 
@@ -120,6 +123,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("status", _status, "say how far a sweep has come; exit 1 until it has finished").add_argument
     add("folder", type=Path, metavar="DIR")
+    add("--estimates", action="store_true", help="instead, print each point's estimated time beside the measured one")
 
     add = command("init", _init, "draft a machine file, from sinfo if there is one, or from this computer").add_argument
     add("file", type=Path, nargs="?", metavar="FILE", help="where to write it (default: print it)")

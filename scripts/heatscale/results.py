@@ -3,6 +3,7 @@
     sweep.json           what was planned: studies, series and points, and what they were made from
     runs/N-nodes.jsonl   one line for each finished run or probe on N nodes, appended as it ends
     logs/                what the rejected runs printed
+    files/               what the wrappers of runs wrote
     work/                locks, job scripts and job logs: not for publishing, and ignored by git
 
 A study has one axis: workers (strong, weak) or cells (size). A series is one line along it, a point one place on it.
@@ -13,9 +14,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import median
 from typing import Any, Literal
 
+from heatscale.agreement import cross_check
 from heatscale.errors import InputError
 
 FORMAT = 1
@@ -77,10 +78,11 @@ class Point:
     cells: tuple[int, int, int]  # mirroring included
     copies: int = 1  # of the deck, by mirroring
     problem: str = ""  # points with the same text here must find the same U per copy; empty if there is no such claim
-    tolerance: float = 0.0  # on that U, relative; only where the runs have no `answers`
+    tolerance: float = 0.0  # on that U, relative; only in folders whose points have no `goal`
     arguments: str = ""  # the driver's options
-    method: str = ""  # under fixed work, points of a problem with the same text here go through the same iterates
-    made_from: str = ""  # a digest of the binary, the deck and the settings of its series
+    goal: str = ""  # where each step's solve stops: a tolerance, or so many iterations of a method
+    made_from: dict[str, str] = field(default_factory=dict, compare=False)  # digests: see sweep/growth.py
+    runtime: str = ""  # a digest of the build, variables, modules and launcher, if its series has its own
     retired: bool = False  # the sweep file no longer asks for it; its runs stay
     expected: float = field(default=0.0, compare=False)  # seconds of solving, by the model
     expected_wall: float = field(default=0.0, compare=False)  # the same from launch to exit
@@ -106,9 +108,13 @@ class Run:
     repeat: int  # from 1; 0 is the warm-up
     time: float | None  # seconds of solving, without `setup`; None if the run gave none
     rejected: str | None = None  # why the run gives no figure
-    record: Record | None = None  # a point's later good runs lack `placement.workers` and `problem.deck_text`
+    record: Record | None = None  # a point's later good runs lack the bulk: see sweep/runner.py
     wall: float = 0.0  # seconds from launch to exit
     answer: float | None = None  # U
+    bound: float | None = None  # on the error of U; None if there is none
+    checksum: float | None = None
+    checksum_bound: float | None = None
+    iterates: str | None = None  # under fixed work, runs with the same problem, goal and text here take the same steps
     setup: float | None = None  # seconds before the first iteration; None if they are not known apart from `time`
     round: int = 0  # from 1, among the runs on its node count; 0 if not known
     started: float = 0.0  # seconds since 1970
@@ -133,6 +139,7 @@ class Probe:
     layout: Layout
     record: Record | None
     rejected: str | None = None
+    runtime: str = ""  # as a point's
 
 
 @dataclass(frozen=True)
@@ -176,7 +183,7 @@ class Results:
             if (
                 probe.record
                 and not probe.rejected
-                and (probe.driver, probe.layout) == (point.series.driver, point.layout)
+                and (probe.driver, probe.layout, probe.runtime) == (point.series.driver, point.layout, point.runtime)
             ):
                 return dict(probe.record["probe"])
         return None
@@ -192,32 +199,6 @@ def load(folder: Path) -> Results:
             except (ValueError, LookupError, TypeError) as error:
                 raise InputError(f"{path}:{number}: this line is damaged ({error}); delete it") from error
     return replace(results, runs=cross_check(results.runs))
-
-
-def cross_check(runs: list[Run]) -> list[Run]:
-    """The runs, with those rejected whose U is not what the others found for the same problem.
-
-    Each point has one vote. Where there is no majority, the median lies between the camps and all are rejected.
-    """
-    answers: dict[str, dict[Point, list[float]]] = {}
-    for run in runs:
-        if run.point.problem and run.answer is not None and not run.rejected:
-            answers.setdefault(run.point.problem, {}).setdefault(run.point, []).append(run.answer / run.point.copies)
-    agreed = {}
-    for problem, by_point in answers.items():
-        voters = [point for point in by_point if not point.series.outside] or list(by_point)
-        tightest = min(point.tolerance for point in voters)
-        agreed[problem] = median(median(by_point[point]) for point in voters if point.tolerance == tightest)
-    return [_held_to(run, agreed.get(run.point.problem)) for run in runs]
-
-
-def _held_to(run: Run, agreed: float | None) -> Run:
-    if agreed is None or run.answer is None or run.rejected:
-        return run
-    found = run.answer / run.point.copies
-    if abs(found - agreed) <= run.point.tolerance * abs(agreed):
-        return run
-    return replace(run, rejected=f"it disagrees with the other runs: U is {found:.10g}, against {agreed:.10g}")
 
 
 def read_manifest(folder: Path) -> Results:

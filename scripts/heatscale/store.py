@@ -4,65 +4,19 @@ import fcntl
 import itertools
 import json
 import os
+import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from heatscale.errors import InputError
-from heatscale.results import FORMAT, MANIFEST, VARIABLES, Probe, Results, Run, load, read_manifest
+from heatscale.results import FORMAT, MANIFEST, Probe, Results, Run
 
 WORK = "work"
 LOCK_PATIENCE = 3.0  # seconds, in which a sweep that was just killed has its processes ended
-
-
-def claim(folder: Path, planned: Results) -> None:
-    """Make the folder this sweep's, unless it holds anything else."""
-    ours = (folder / MANIFEST).exists() or (folder / WORK / "lock").exists()
-    if not ours and folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty and is not a result folder; name a new one")
-    with lock_folder(folder):
-        if (folder / MANIFEST).exists():
-            stored = read_manifest(folder)
-            _check_identity(folder, identity(stored), identity(planned))
-            planned = replace(planned, inputs=stored.inputs | planned.inputs)
-            if VARIABLES in stored.inputs:
-                _check_variables(folder, stored.inputs[VARIABLES], planned.inputs[VARIABLES])
-        write_manifest(folder, planned)
-
-
-def identity(results: Results) -> dict[str, Any]:
-    """What a folder is bound to from its first start. Repeats, limits and the report's base may change."""
-    points = [replace(point, study=replace(point.study, base=None)) for point in results.points]
-    inputs = {part: value for part, value in results.inputs.items() if part != VARIABLES}
-    return {"points": points, "machine names": results.machine} | inputs
-
-
-def _check_identity(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> None:
-    if changed := [part for part in now if before.get(part) != now[part]]:
-        raise InputError(
-            f"{folder} was started with other {' and '.join(changed)}, and runs are never mixed; "
-            "name a new folder, or delete this one"
-        )
-
-
-def _check_variables(folder: Path, before: dict[str, str], now: dict[str, str]) -> None:
-    changed = [name for name in before | now if before.get(name) != now.get(name)]
-    if changed and _has_measured(folder):
-        earlier = ", ".join(f"{name}={before[name]}" if name in before else f"no {name}" for name in changed)
-        raise InputError(
-            f"the runs in {folder} had {earlier}, and runs are never mixed; "
-            "set the variables as they were, or name a new folder"
-        )
-
-
-def _has_measured(folder: Path) -> bool:
-    """Until then the variables may change, since setting one is often what gets MPI to start at all."""
-    stored = load(folder)
-    entries: list[Run | Probe] = [*stored.runs, *stored.probes]
-    return any(not entry.rejected for entry in entries) or is_being_written(folder)
 
 
 def write_manifest(folder: Path, results: Results) -> None:
@@ -85,6 +39,7 @@ def append(folder: Path, entry: Run | Probe, sync: bool = False) -> None:
     """Add a finished run or probe; with `sync`, so that it survives the loss of the node."""
     if isinstance(entry, Run):
         nodes, fields = entry.point.layout.nodes, vars(entry) | {"point": entry.point.id}
+        del fields["unchecked"]
     else:
         nodes, fields = entry.layout.nodes, vars(entry) | {"layout": vars(entry.layout)}
     with _runs_file(folder, nodes).open("a") as file:
@@ -101,6 +56,16 @@ def write_log(folder: Path, name: str, text: str) -> Path:
     path = next(path for path in numbered if not path.exists())
     path.write_text(text, "utf-8", "replace")
     return path
+
+
+def keep_files(folder: Path, name: str, paths: Iterable[Path]) -> str:
+    """Move files into a new folder under files/, and return where that is."""
+    numbered = (Path("files") / f"{name}-{number}" for number in itertools.count(1))
+    kept = next(path for path in numbered if not (folder / path).exists())
+    (folder / kept).mkdir(parents=True)
+    for path in paths:
+        shutil.move(path, folder / kept)
+    return str(kept)
 
 
 @contextmanager

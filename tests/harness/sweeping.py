@@ -83,6 +83,21 @@ def script(path, body):
     return path
 
 
+def build_with_a_gpu_driver(folder):
+    """A build folder in which the MPI driver also plays the simulator's, and one for GPUs that cannot keep A p."""
+    (build := folder / "build").mkdir()
+    for name in ("mpi", "omp", "hybrid", "bind"):
+        (build / f"heatscale-{name}").symlink_to(BUILD / f"heatscale-{name}")
+    (build / "heatscale-smpi").symlink_to(BUILD / "heatscale-mpi")
+    body = f"""case "$*" in
+--describe) {BUILD}/heatscale-mpi --describe | sed 's/"device": *false/"device": true/';;
+*"--cg-form keep"*) exit 2;;
+*) exec {BUILD}/heatscale-mpi "$@";;
+esac"""
+    script(build / "heatscale-cuda", body)
+    return build
+
+
 def wait_for(condition, what):
     deadline = time.monotonic() + PATIENCE
     while not condition():

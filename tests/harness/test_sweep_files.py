@@ -49,7 +49,7 @@ def test_forms_of_the_same_file(tmp_path, typed):
     sweep = read(tmp_path, typed)
     (study,) = sweep.studies
     assert (sweep.time_limit, study.kind, study.cells) == (90, "strong", ["300x200"])
-    assert (study.series[0].drivers, study.work, study.extent.workers) == (["mpi"], ["--max-iters", "1000"], [2])
+    assert (study.series[0].drivers, study.work, study.extent.workers) == (["mpi"], {"max-iters": "1000"}, [2])
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_a_study_for_each_deck_and_size_with_defaults(tmp_path):
         f"weak, {deck}, {cells}" for deck in ("my deck", "problem1") for cells in ("8x8", "9x9")
     ]
     assert studies[0].deck == tmp_path / "my deck.in"
-    assert studies[0].work == ["--steps", "3"]
+    assert studies[0].work == {"steps": "3"}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from sweeping import heatscale, script, sweep
+from sweeping import build_with_a_gpu_driver, heatscale, script, sweep
 
 from conftest import BUILD, ROOT
 from heatscale.errors import InputError
@@ -186,11 +186,7 @@ def test_open_mpi_5_gets_a_rankfile_for_threads(tmp_path):
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "configs/sweeps").glob("*.toml")))
 def test_shipped_sweeps_pass_their_checks_from_any_folder(tmp_path, name):
-    """The CPU drivers stand in for those that may not be built, since all plan alike."""
-    stand_in = tmp_path / "build"
-    stand_in.mkdir()
-    for driver, real in {"mpi": "mpi", "omp": "omp", "hybrid": "hybrid", "cuda": "mpi", "smpi": "mpi"}.items():
-        (stand_in / f"heatscale-{driver}").symlink_to(BUILD / f"heatscale-{real}")
+    stand_in = build_with_a_gpu_driver(tmp_path)
     (tmp_path / "small.toml").write_text('scheduler = "slurm"\nnodes = 2\ncores = 4\ngpus = 2')
     options = {"simulated": [], "tealeaf": ["-m", "small", "--program", "ref=true", "--program", "cpp=true"]}
     arguments = ["sweep", name, "--dry-run", *options.get(name, ["-m", "small"])]

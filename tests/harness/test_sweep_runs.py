@@ -160,7 +160,7 @@ def test_a_solve_that_does_not_converge_is_listed_with_its_log(tmp_path):
     ("body", "reason"),
     [
         ("echo took 1 U=157.550841833 done", None),
-        ("echo took 1 U=157.6 done", "disagrees with the other runs"),
+        ("echo took 1 U=157.6 done", "disagrees with omp"),
         ("echo took 1 U=nan done", "no finite answer"),
         ("echo took 0 U=157.550841833 done", "no time"),
         ("echo took 1 U=157.550841833", "does not match 'done'"),
@@ -179,7 +179,7 @@ def test_an_outside_program_beside_a_driver(tmp_path, body, reason):
     assert (reason or "") in output
 
 
-def test_a_sweep_whose_runs_are_outvoted_replaces_its_report(tmp_path):
+def test_a_sweep_whose_runs_disagree_replaces_its_report(tmp_path):
     program = script(tmp_path / "x", f"echo >>{tmp_path}/launches; echo took 1 U=$(wc -l <{tmp_path}/launches)")
     for repeats in (1, 2):
         text = outside(program, "answer = 'U=(\\S+)'", ONCE.replace("= 1", f"= {repeats}"))
@@ -279,12 +279,13 @@ def test_changed_inputs_are_never_mixed_with_old_runs(tmp_path):
     text = outside(program)
     sweep(tmp_path, text, ALONE)
     sweep(tmp_path, "# More of the same.\n" + text.replace("repeats = 1", "repeats = 2"), ALONE)
-    assert "other points" in sweep(tmp_path, text + "steps = 2", ALONE, exit=2)
+    assert "other work for study" in sweep(tmp_path, text + "steps = 2", ALONE, exit=2)
     assert "other machine settings" in sweep(tmp_path, text, ALONE + "environment = { A = 1 }", exit=2)
     script(program, "echo took 2")
     assert "other binaries" in sweep(tmp_path, text, ALONE, exit=2)
     deck.write_text(deck.read_text().replace("energy=25.0", "energy=26.0"))
-    assert "decks" in sweep(tmp_path, text, ALONE, exit=2)
+    script(program, "echo took 1")
+    assert "other deck" in sweep(tmp_path, text, ALONE, exit=2)
     assert [run.time for run in stored(tmp_path).runs] == [1, 1]
 
 

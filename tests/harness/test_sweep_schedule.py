@@ -1,8 +1,8 @@
-"""The order and number of runs, and the comparison of their answers."""
+"""The order and number of runs."""
 
 from dataclasses import replace
 
-from heatscale.results import Layout, Point, Repeats, Run, Series, Study, cross_check
+from heatscale.results import Layout, Point, Repeats, Run, Series, Study
 from heatscale.sweep.schedule import Schedule
 
 STUDY = Study("strong", "strong", "deck.in")
@@ -60,20 +60,3 @@ def test_two_failures_in_a_row_end_a_point_until_the_next_start():
     rounds = play(points, Repeats(3, 3), lambda each, n: 1.0 if each.id and n % 2 else None)
     assert counts(rounds, points) == [2, 5]
     assert play(points[:1], Repeats(1, 1), lambda *_: 1.0, [Run(points[0], n, None, "failed") for n in (1, 2)]) == [[0]]
-
-
-def rejected(*answers, **last):
-    points = [point(n, problem="p", tolerance=1e-9) for n in range(len(answers))]
-    points[-1] = replace(points[-1], **last)
-    runs = [Run(each, 1, 1.0, answer=answer) for each, answer in zip(points, answers, strict=True)]
-    return [run.point.id for run in cross_check(runs) if run.rejected]
-
-
-def test_answers_must_agree():
-    assert rejected(100, 100 + 1e-8, 100) == []
-    assert rejected(100, 100.001, 100) == [1]
-    assert rejected(100, 101) == [0, 1]
-    assert rejected(100, 400, copies=4) == []
-    assert rejected(100, 101, problem="another") == []
-    assert rejected(100, 100.001, tolerance=1e-4) == []
-    assert rejected(100, 101, series=Series("peer", "mpi", outside=True)) == [1]

@@ -18,9 +18,9 @@ from heatscale.sweep.judge import read_record
 from heatscale.sweep.launchers import Launcher
 from heatscale.sweep.layouts import Extent, Split, layouts
 from heatscale.sweep.machine import Machine
-from heatscale.sweep.plan import DECK, RECORD
 from heatscale.sweep.process import Launch, Supervisor, supervise
 from heatscale.sweep.settings import build_folder
+from heatscale.sweep.tasks import DECK, RECORD
 
 TIME_LIMIT = 600.0
 BLOCK = 1 << 22

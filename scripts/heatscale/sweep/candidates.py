@@ -71,7 +71,7 @@ def _series(study: StudySpec, source: SeriesSet, machine: Machine) -> Iterator[t
         is_split = driver.ranks and driver.threads
         splits = (source.splits or every_split(driver, study.extent, machine)) if is_split else [Split()]
         for solver in source.solvers:
-            for options in source.options(driver):
+            for options in source.options(driver, solver):
                 for split in splits:
                     parts = [*name, solver if solvers_differ else None, split.label, *map("=".join, options)]
                     label = ", ".join(filter(None, parts))

@@ -1,6 +1,5 @@
 """`heatscale sweep`: plan, then print, submit or run."""
 
-import hashlib
 import re
 import shlex
 import shutil
@@ -9,18 +8,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from heatscale import results, store
+from heatscale import results
 from heatscale.errors import InputError, suggestion
 from heatscale.plural import counted
-from heatscale.sweep import host, jobs
+from heatscale.sweep import forecast, growth, host, jobs
 from heatscale.sweep.machine import load_machine
-from heatscale.sweep.plan import DECK, Plan, Task, make_plan, probes
+from heatscale.sweep.plan import Plan, make_plan, probes
+from heatscale.sweep.problems import short_digest
 from heatscale.sweep.progress import describe, describe_probe
 from heatscale.sweep.runner import command_line, run_tasks
 from heatscale.sweep.schedule import Schedule
 from heatscale.sweep.settings import find, path_from
-from heatscale.sweep.spec import Sweep, load_sweep
+from heatscale.sweep.spec import Sweep, load_sweep, with_programs
 from heatscale.sweep.status import print_rejections, unfinished
+from heatscale.sweep.tasks import DECK, Task
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Request:
 def sweep_command(request: Request) -> int:
     sweep = load_sweep(find(request.sweep, "sweep", ".toml", Path()))
     paths = _program_paths(request.programs, sweep)
-    sweep = replace(sweep, programs=sweep.programs | {n: replace(sweep.programs[n], path=p) for n, p in paths.items()})
+    sweep = with_programs(sweep, paths)
     machine_file = find(request.machine, "machine", ".toml", Path()) if request.machine else sweep.machine
     plan = make_plan(sweep, load_machine(machine_file))
     tasks = _chosen_tasks(plan, request.nodes)
@@ -47,11 +48,11 @@ def sweep_command(request: Request) -> int:
 
     submitting = plan.machine.needs_job
     job_arguments = [str(sweep.path), f"--machine={machine_file}", f"--output={folder.absolute()}"]
-    job_arguments += [f"--program={name}={path}" for name, path in paths.items()] + ["--no-report"] * (
-        not request.report
-    )
+    job_arguments += [f"--program={name}={path}" for name, path in paths.items()]
+    job_arguments += [] if request.report else ["--no-report"]
     if request.dry_run:
-        _print_commands(plan, tasks)
+        _print_forecast(plan, tasks)
+        _print_commands(tasks)
         for node_counts in jobs.groups(plan, tasks) if submitting else []:
             print(f"\n# ---- job script\n{jobs.script(plan, node_counts, job_arguments, folder)}", end="")
         return 0
@@ -59,6 +60,7 @@ def sweep_command(request: Request) -> int:
     if not submitting:
         check_can_launch(plan, tasks)
     tasks = claim_due_tasks(plan, tasks, folder)
+    print(*plan.notes, sep="\n", end="\n" * bool(plan.notes), file=sys.stderr)
     if tasks and submitting:
         jobs.submit(plan, tasks, job_arguments, folder)
         print(f"To follow it: heatscale status {shlex.quote(str(folder))}")
@@ -70,7 +72,8 @@ def sweep_command(request: Request) -> int:
 
 def claim_due_tasks(plan: Plan, tasks: list[Task], folder: Path) -> list[Task]:
     """Make the folder this plan's, and return the tasks on the node counts at which it still lacks runs."""
-    store.claim(folder, plan.manifest)
+    numbered = growth.claim(folder, plan.manifest)
+    tasks = [replace(task, point=numbered[task.point.id]) for task in tasks]
     node_counts = unfinished(results.load(folder), retry=True)
     if not (due := [task for task in tasks if task.point.layout.nodes in node_counts]):
         print(f"{folder} already holds these runs. To measure afresh, name another folder with -o.", file=sys.stderr)
@@ -79,8 +82,11 @@ def claim_due_tasks(plan: Plan, tasks: list[Task], folder: Path) -> list[Task]:
 
 def check_can_launch(plan: Plan, tasks: list[Task]) -> None:
     machine, needed = plan.machine, max(task.point.layout.nodes for task in tasks)
-    if not shutil.which(machine.launcher_command[0]):
-        raise InputError(f"the launcher {machine.launcher_command[0]} is not on PATH")
+    for runtime in dict.fromkeys(task.runtime for task in tasks):
+        own = runtime.on(machine)
+        for role, command in (("launcher", own.launcher_command), ("wrapper", runtime.wrapper)):
+            if command and not shutil.which(command[0], path=own.environment.get("PATH")):
+                raise InputError(f"the {role} {command[0]} is not on PATH")
     if not machine.simulated and needed > (allocated := host.allocated_nodes() or needed):
         raise InputError(
             f"the sweep needs {needed} nodes and this allocation has {allocated}; choose some with --nodes"
@@ -108,22 +114,33 @@ def _chosen_tasks(plan: Plan, node_counts: Sequence[int]) -> list[Task]:
 
 
 def _default_folder(plan: Plan) -> Path:
-    """The same for the same inputs, so that the same command resumes, and new after any change.
+    """The same for the same inputs, so that the same command resumes, and new after any change but an addition.
 
     Under a scheduler the variables have no say, since the name must be the same inside a job and outside.
     """
-    variables = None if plan.machine.scheduler else plan.manifest.inputs[results.VARIABLES]
-    identity = repr([store.identity(plan.manifest), variables]).encode()
+    manifest, parent = plan.manifest, Path("heatscale-results")
+    variables = None if plan.machine.scheduler else manifest.inputs[results.VARIABLES]
+    points = list(map(growth.identity, manifest.points))
     name = re.sub(r"[^\w.-]+", "-", plan.sweep.name).strip("-.")[:40] or "sweep"
-    return Path("heatscale-results") / f"{name}-{hashlib.sha256(identity).hexdigest()[:8]}"
+    own = parent / f"{name}-{short_digest(points, manifest.machine, manifest.inputs[growth.MACHINE], variables)[:8]}"
+    earlier = (folder for folder in sorted(parent.glob(f"{name}-{'?' * 8}")) if growth.only_adds_to(folder, manifest))
+    return own if own.exists() else next(earlier, own)
 
 
-def _print_commands(plan: Plan, tasks: list[Task]) -> None:
+def _print_forecast(plan: Plan, tasks: list[Task]) -> None:
     points, repeats = counted(len(tasks), "point"), plan.sweep.repeats
-    print(f"# {plan.sweep.name} on {plan.machine.name}: {points}, {repeats.least} to {repeats.most} runs each")
+    groups = (
+        [jobs.tasks_on(counts, tasks) for counts in jobs.groups(plan, tasks)] if plan.machine.needs_job else [tasks]
+    )
+    lines = [f"{plan.sweep.name} on {plan.machine.name}: {points}, {repeats.least} to {repeats.most} runs each", ""]
+    lines += [*forecast.table(tasks), "", *forecast.totals(plan, groups), *plan.notes]
+    print(*(f"# {line}".rstrip() for line in "\n".join(lines).split("\n")), sep="\n", end="\n\n")
+
+
+def _print_commands(tasks: list[Task]) -> None:
     print(f"# Each command runs in an empty folder, with the study's deck as {DECK} and the files shown.")
     launches = [(describe_probe(task.point), probe) for task, probe in probes(tasks)]
-    for title, launch in launches + [(describe(task.point), task.launch) for task in tasks]:
+    for title, launch in launches + [(describe(task.point), task.launch()) for task in tasks]:
         print(f"\n# {title}")
         for name, content in launch.files.items():
             if name != DECK:
@@ -142,4 +159,5 @@ def _conclude(folder: Path, report: bool) -> int:
         from heatscale.report import write_report
 
         write_report(folder)
-    return int(any(map(Schedule(stored.points, stored.repeats, stored.runs).given_up, stored.points)))
+    schedule = Schedule(stored.points, stored.repeats, stored.runs)
+    return int(any(map(schedule.given_up, schedule.points)))

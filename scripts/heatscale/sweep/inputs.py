@@ -4,15 +4,18 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from heatscale.results import VARIABLES
+from heatscale.sweep import host
 from heatscale.sweep.launchers import thread_binding
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.privacy import without_paths
 from heatscale.sweep.process import MEDDLING
+from heatscale.sweep.runtime import Runtime
 from heatscale.sweep.spec import Sweep
 
 # How the variables begin that tune MPI, its transports, OpenMP, the C library and CUDA.
@@ -31,7 +34,9 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def describe_inputs(sweep: Sweep, machine: Machine, digests: dict[Path, str]) -> dict[str, Any]:
+def describe_inputs(
+    sweep: Sweep, machine: Machine, digests: dict[Path, str], runtimes: Iterable[tuple[Path, Runtime]]
+) -> dict[str, Any]:
     timed = {"launcher", "launcher_command", "cores", "gpus", "ranks_per_gpu", "environment", "network"}
     timed |= {"hosts", "partition", "directives", "modules", "setup"}
     used = sorted({each.program for study in sweep.studies for each in study.series if each.program})
@@ -43,7 +48,16 @@ def describe_inputs(sweep: Sweep, machine: Machine, digests: dict[Path, str]) ->
     }
     if not machine.needs_job:  # A job has other variables than the login node, from its modules and its scheduler.
         inputs[VARIABLES] = _inherited_tuning(machine)
+        inputs["libraries"] = dict(sorted(_libraries(path, digests[path], own, machine) for path, own in runtimes))
     return inputs
+
+
+def _libraries(path: Path, digest: str, runtime: Runtime, machine: Machine) -> tuple[str, list[str]]:
+    """The shared libraries that a binary gets, by the names of their files, which give their versions."""
+    listing = host.ask(["ldd", str(path)], environment=runtime.whole_environment(machine)).stdout
+    names = sorted({Path(found).resolve().name for found in re.findall(r"=> (/.*) \(0x", listing)})
+    settings = [*runtime.modules, *(f"{name}={value}" for name, value in runtime.environment if name[:3] == "LD_")]
+    return without_paths(" ".join([path.name, digest, *settings])), names
 
 
 def _inherited_tuning(machine: Machine) -> dict[str, str]:

@@ -12,10 +12,11 @@ import heatscale
 from heatscale import store
 from heatscale.errors import InputError
 from heatscale.plural import counted
-from heatscale.sweep import host
-from heatscale.sweep.plan import Plan, Task
+from heatscale.sweep import forecast, host
+from heatscale.sweep.plan import Plan
 from heatscale.sweep.progress import clock
 from heatscale.sweep.settings import build_folder, configs_folder, read_text
+from heatscale.sweep.tasks import Task
 
 LEDGER = "jobs.json"
 
@@ -46,6 +47,10 @@ def groups(plan: Plan, tasks: list[Task]) -> list[list[int]]:
     return [[nodes] for nodes in counts] if plan.machine.jobs == "per-node-count" else [counts]
 
 
+def tasks_on(node_counts: list[int], tasks: list[Task]) -> list[Task]:
+    return [task for task in tasks if task.point.layout.nodes in node_counts]
+
+
 def log_path(folder: Path, node_counts: list[int]) -> Path:
     return folder / store.WORK / f"job-{max(node_counts)}-nodes.log"
 
@@ -54,8 +59,8 @@ def script(plan: Plan, node_counts: list[int], arguments: list[str], folder: Pat
     """`arguments` are those of `heatscale sweep`, with absolute paths."""
     import jinja2  # Only here, so that a compute node needs nothing but Python to run a sweep.
 
-    machine = plan.machine
-    uses_gpus = any(p.series.on_gpu and p.layout.nodes in node_counts for p in plan.manifest.points)
+    machine, tasks = plan.machine, tasks_on(node_counts, plan.tasks)
+    uses_gpus = any(task.point.series.on_gpu for task in tasks)
     path = machine.template or Path(__file__).with_name("templates") / f"{machine.scheduler}.sh.j2"
     engine = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     engine.filters.update(quote=shlex.quote, directive=_directive)
@@ -65,7 +70,7 @@ def script(plan: Plan, node_counts: list[int], arguments: list[str], folder: Pat
             nodes=max(node_counts),
             cores=machine.cores,
             gpus=machine.gpus if uses_gpus else 0,
-            walltime=clock(machine.walltime or 3600),
+            walltime=clock(forecast.cost(plan, tasks).walltime),
             partition=machine.partition,
             account=machine.account,
             launcher=machine.launcher,

@@ -3,18 +3,28 @@
 import json
 import math
 import re
+import signal
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from heatscale.results import Layout, Point, Record, Run
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.outside import Program
-from heatscale.sweep.plan import RECORD
 from heatscale.sweep.privacy import without_paths
+from heatscale.sweep.problems import iterates_of
 from heatscale.sweep.process import Outcome
+from heatscale.sweep.tasks import RECORD
 
 RECORD_SCHEMA = 1
 GOOD = ("passed", "converged", "fixed_work", "probed")
+
+# The lines of a failed run's output that may say why, the best first. A log's "Conduction error 1E-15" does not.
+TELLING = (
+    r"^heatscale: ",
+    r"(?i)\b(signal|killed|limit|out of memory)\b",
+    r"(?i)error(?![\s:=]+[-+.\d]+(e[-+]?\d+)?$)",
+)
 
 
 class Judge:
@@ -34,9 +44,24 @@ class Judge:
         record, fault = self.record(point, outcome)
         if record is None:
             return Run(point, repeat, None, fault, wall=outcome.wall)
-        time, answer = record.get("time", {}).get("solve"), record.get("summary", {}).get("U")
-        fault = fault or _bad_figures(time, answer) or self._other_cores(point, record)
-        return Run(point, repeat, time, fault or self._unlike_before(point, record), record, outcome.wall, answer)
+        if fault:
+            return Run(point, repeat, None, fault, record, outcome.wall)
+        summary, check = record["summary"], record["check"]
+        run = Run(
+            point,
+            repeat,
+            record.get("steady", {}).get("time", record["time"]["solve"]),
+            record=record,
+            wall=outcome.wall,
+            answer=summary["U"],
+            bound=check.get("U_bound"),
+            checksum=summary.get("checksum"),
+            checksum_bound=check.get("checksum_bound"),
+            iterates=iterates_of(record),
+            setup=record["time"].get("setup"),
+        )
+        fault = _bad_figures(run.time, run.answer) or self._other_cores(point, record)
+        return replace(run, rejected=fault or self._unlike_before(point, record))
 
     def record(self, point: Point, outcome: Outcome) -> tuple[Record | None, str | None]:
         """The record of a run or probe, and what is wrong with it."""
@@ -128,6 +153,10 @@ def _bad_exit(outcome: Outcome, good: list[int]) -> str | None:
     if outcome.status in good:
         return None
     lines = [line.strip() for line in outcome.read().splitlines() if re.search(r"\w", line)]
-    telling = [line for line in lines if line.startswith("heatscale: ") or "error" in line.lower()] or lines
-    end = f"signal {-outcome.status}" if outcome.status < 0 else f"exit status {outcome.status}"
+    telling = [line for pattern in TELLING for line in lines if re.search(pattern, line)]
+    number = -outcome.status if outcome.status < 0 else outcome.status - 128  # as shells and launchers pass it on
+    if 0 < number < signal.SIGRTMIN:
+        end = f"signal {number} ({signal.strsignal(number)})"
+    else:
+        end, telling = f"exit status {outcome.status}", telling or lines[-1:]
     return without_paths(": ".join([f"it ended with {end}", *telling[:1]]))[:300]

@@ -7,10 +7,14 @@ from typing import Any
 from heatscale.errors import InputError, suggestion
 from heatscale.results import Layout, Record
 from heatscale.sweep.machine import read_environment
+from heatscale.sweep.problems import family
 from heatscale.sweep.process import Launch
-from heatscale.sweep.settings import Table, choice, prose, several, text, whole
+from heatscale.sweep.settings import Table, choice, flag, prose, several, text, whole
 
-KEYS = ("preset", "path", "arguments", "files", "log", "time", "answer", "require", "exit", "environment")
+KEYS = (
+    *("preset", "path", "optional", "device", "arguments", "files", "environment"),
+    *("log", "time", "answer", "require", "exit"),
+)
 TEALEAF_SOLVERS = ("cg", "jacobi", "chebyshev", "ppcg")
 NUMBER = r"([-+]?[\d.]+(?:[eE][-+]?\d+)?)"
 
@@ -28,6 +32,8 @@ class Program:
     answer: str | None = None  # likewise for U
     require: str | None = None  # a good run's output matches this
     exit: list[int] = field(default_factory=lambda: [0])
+    on_gpu: bool = False
+    optional: bool = False  # Without a path it is left out, and no error.
     criterion: str | None = None  # the only stopping rule that it has
     solvers: tuple[str, ...] = ()  # the only ones that it has
 
@@ -38,7 +44,7 @@ class Program:
     def launch(self, path: str, deck: bytes, plan: Record, layout: Layout) -> Launch:
         """`plan` is what a driver says that it would do with the deck and the study's options."""
         problem, method = plan["problem"], plan["method"]
-        fixed, solver = method["fixed_iterations"], method["solver"].removesuffix("-classic")
+        fixed, solver = method["fixed_iterations"], family(method["solver"])
         if self.criterion not in (None, method["criterion"]) and not fixed:
             raise InputError(f'it stops by the {self.criterion} rule only; set criterion = "{self.criterion}"')
         if self.solvers and solver not in self.solvers:
@@ -50,6 +56,7 @@ class Program:
             "mirror": "x".join(map(str, problem["mirror"][: problem["dims"]])),
             **{f"n{axis}": n // m for axis, n, m in zip("xyz", problem["cells"], problem["mirror"], strict=True)},
             "steps": problem["steps"],
+            "noise": problem.get("noise") or 0,
             "solver": solver,
             "preconditioner": method["preconditioner"],
             "eps": f"{1e-300 if fixed else method['eps']:.15e}",
@@ -110,6 +117,8 @@ def read_program(table: Table) -> Program:
         answer=table.get("answer", _pattern_with_group, base.answer),
         require=table.get("require", _pattern, base.require),
         exit=table.get("exit", several(whole), base.exit),
+        on_gpu=table.get("device", choice("cpu", "gpu"), "cpu") == "gpu",
+        optional=table.get("optional", flag, False),
     )
 
 

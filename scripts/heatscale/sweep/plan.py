@@ -1,42 +1,27 @@
 """From a sweep and a machine to the list of launches, each checked before any is made."""
 
-import json
-import math
 import os
-import shutil
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from heatscale.errors import InputError, about
-from heatscale.results import Layout, Point, Record, Results, Study
-from heatscale.sweep import drivers, host
-from heatscale.sweep.agreement import problem_and_tolerance
-from heatscale.sweep.candidates import Candidate, all_candidates
-from heatscale.sweep.inputs import describe_inputs, digest
-from heatscale.sweep.launchers import Launcher
-from heatscale.sweep.layouts import mirror
+from heatscale.results import Results
+from heatscale.sweep import choices, sizing
+from heatscale.sweep.candidates import all_candidates
+from heatscale.sweep.estimate import cache_bytes
+from heatscale.sweep.inputs import describe_inputs
 from heatscale.sweep.machine import Machine
-from heatscale.sweep.outside import Program
 from heatscale.sweep.privacy import without_paths
 from heatscale.sweep.process import Launch
-from heatscale.sweep.settings import path_from
 from heatscale.sweep.spec import Sweep
+from heatscale.sweep.tasks import NoRoom, Order, Task, TaskMaker
 
-DECK, RECORD = "tea.in", "record.json"
-
-
-@dataclass(frozen=True)
-class Task:
-    """How to run a point, and how to measure the ceilings under its placement."""
-
-    point: Point
-    executable: Path
-    launch: Launch
-    probe: Launch | None
-    program: Program | None  # if it is not one of our drivers
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -46,130 +31,139 @@ class Plan:
     tasks: list[Task]
     digests: dict[Path, str]  # of the executables
     manifest: Results
+    notes: list[str]  # on what was left out or pinned
 
 
 def make_plan(sweep: Sweep, machine: Machine) -> Plan:
-    candidates = all_candidates(sweep, machine)
-    with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
-        tasks = list(pool.map(_Checker(sweep, machine).task, range(len(candidates)), candidates))
-    digests = {path: digest(path) for path in dict.fromkeys(task.executable for task in tasks)}
+    planner = _Planner(sweep, machine)
+    orders = [Order(each, each.cells) for each in all_candidates(sweep, machine)]
+    orders = planner.long_enough(planner.in_one_form(planner.with_room(planner.sized(orders))))
+    checked = planner.each(planner.maker.task, orders)
+    tasks = [replace(task, point=replace(task.point, id=number)) for number, task in enumerate(checked)]
+    digests = {task.executable: planner.maker.digest(task.executable) for task in tasks}
     manifest = Results(
         name=sweep.name,
         description=sweep.description,
         machine=machine.name,
         simulated=machine.simulated,
         points=[task.point for task in tasks],
-        inputs=describe_inputs(sweep, machine, digests),
+        inputs=describe_inputs(sweep, machine, digests, {(task.executable, task.runtime) for task in tasks}),
         repeats=sweep.repeats,
         source=without_paths(sweep.source),
     )
-    return Plan(sweep, machine, tasks, digests, manifest)
+    return Plan(sweep, machine, tasks, digests, manifest, planner.notes)
 
 
 def probes(tasks: Iterable[Task]) -> list[tuple[Task, Launch]]:
-    """One probe for each driver and layout, with the first task that it serves."""
-    first: dict[tuple[str, Layout], tuple[Task, Launch]] = {}
+    """One probe for each driver, runtime and layout, with the first task that it serves."""
+    first: dict[Hashable, tuple[Task, Launch]] = {}
     for task in tasks:
         if task.probe:
-            first.setdefault((task.point.series.driver, task.point.layout), (task, task.probe))
+            first.setdefault((task.point.series.driver, task.point.runtime, task.point.layout), (task, task.probe))
     return list(first.values())
 
 
-class _Checker:
-    """Has the drivers check each point with --plan, since only they read decks."""
+class _Planner:
+    """Settles what depends on several points at once."""
 
     def __init__(self, sweep: Sweep, machine: Machine) -> None:
-        self.sweep, self.machine = sweep, machine
-        self.launcher = Launcher(machine)
-        self.ask = cache(_ask_driver)
-        self.read_deck = cache(Path.read_bytes)  # Runs get a copy, so an edit cannot reach a sweep under way.
+        self.sweep, self.machine, self.maker = sweep, machine, TaskMaker(sweep, machine)
+        self.notes: list[str] = []
 
-    def task(self, number: int, candidate: Candidate) -> Task:
-        with about(f"{self.sweep.path}, {candidate}"):
-            return self._task(number, candidate)
+    def each(self, work: Callable[[Order], T], orders: list[Order]) -> list[T]:
+        def of(order: Order) -> T:
+            with about(f"{self.sweep.path}, {order}"):
+                return work(order)
 
-    def _task(self, number: int, candidate: Candidate) -> Task:
-        study, series, layout = candidate.study, candidate.series, candidate.layout
-        name = candidate.source.program
-        program = self.sweep.programs[name] if name else None
-        planner = candidate.driver.path
-        options = self._options(candidate, planner)
-        plan = self.ask(planner, study.deck, layout.workers, *options)
-        self._check_memory(plan["memory"], series.on_gpu, layout)
+        with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
+            return list(pool.map(of, orders))
 
-        deck, probe = self.read_deck(study.deck), None
-        if name and program:
-            _check_follows(program, candidate)
-            executable = self._executable(name, program)
-            launch = program.launch(str(executable), deck, plan, layout)
-        else:
-            executable = (
-                drivers.executable(candidate.source.build, drivers.SIMULATOR) if self.machine.simulated else planner
-            )
-            launch = Launch([str(executable), DECK, *options, "--json", RECORD], files={DECK: deck})
-            if self.sweep.probe and not self.machine.simulated:
-                probe = self.launcher.wrap(Launch([str(executable), "--probe", "--json", RECORD]), layout)
+    def sized(self, orders: list[Order]) -> list[Order]:
+        """With a mesh in place of each multiple of the cache."""
+        meshes = {}
+        for key, group in _by(_mesh_key, orders).items():
+            if multiple := sizing.cache_multiple(group[0].cells):
+                fills, dims = zip(*self.each(self._cells_that_fill, group), strict=True)
+                meshes[key] = sizing.mesh_for(multiple, fills, dims[0])
+        orders = [replace(order, cells=meshes.get(_mesh_key(order), order.cells)) for order in orders]
+        return [group[0] for group in _by(_point_key, orders).values()]  # Two multiples may round to one mesh.
 
-        series = replace(series, solver=plan["method"]["solver"])
-        point = Point(
-            number,
-            Study(study.name, study.kind, study.deck.name, study.base),
-            series,
-            layout,
-            tuple(plan["problem"]["cells"]),
-            math.prod(plan["problem"]["mirror"]),
-            *problem_and_tolerance(deck, plan, series, layout),
-            arguments=" ".join(options),
+    def _cells_that_fill(self, order: Order) -> tuple[float, int]:
+        each = order.candidate
+        plan = self.maker.ask(replace(order, cells=None), workers=1, for_costs=True)
+        copies = each.layout.workers if each.study.kind == "weak" else 1
+        cache = cache_bytes(self.machine, each.layout, each.series.on_gpu)
+        return cache / copies / plan["cost"]["working_set"], plan["problem"]["dims"]
+
+    def with_room(self, orders: list[Order]) -> list[Order]:
+        """A mesh that is out of the cache of many nodes may not fit the memory of a few. Those points are left out."""
+        kept = []
+        for order, lack in zip(orders, self.each(self._lack_of_room, orders), strict=True):
+            if lack:
+                self.notes.append(f"Left out: {order}: {lack}")
+            else:
+                kept.append(order)
+        if not kept:
+            raise InputError(f"{self.sweep.path}: no point can run. {' '.join(self.notes[:1])}")
+        return kept
+
+    def _lack_of_room(self, order: Order) -> str | None:
+        try:
+            self.maker.task(order)
+        except NoRoom as lack:
+            if not sizing.cache_multiple(order.candidate.cells):
+                raise
+            return str(lack)
+        return None
+
+    def in_one_form(self, orders: list[Order]) -> list[Order]:
+        """Where a series lacks a form of cg, its whole study does without, so that no curve changes form for it."""
+        rivalries = [choices.rivalry(task.point) for task in self.each(self.maker.task, orders)]
+        forms: dict[Hashable, set[frozenset[str]]] = defaultdict(set)
+        for rivalry, has in zip(rivalries, self.each(self._forms, orders), strict=True):
+            if rivalry and has:
+                forms[rivalry].add(has)
+        common = {key: sorted(frozenset.intersection(*sets))[:1] for key, sets in forms.items() if len(sets) > 1}
+        pinned = [
+            replace(order, form=next(iter(common.get(key, [])), None))
+            for order, key in zip(orders, rivalries, strict=True)
+        ]
+        notes = (
+            f"Pinned: study '{order.candidate.study.name}' runs cg in the form {order.form}, which all its series have"
+            for order in pinned
+            if order.form
         )
-        return Task(point, executable, self.launcher.wrap(launch, layout), probe, program)
+        self.notes += dict.fromkeys(notes)
+        return pinned
 
-    def _options(self, candidate: Candidate, planner: Path) -> list[str]:
-        study, series, workers = candidate.study, candidate.series, candidate.layout.workers
-        problem = [*(["--cells", candidate.cells] if candidate.cells else []), *study.work]
-        options = [*problem, *(["--solver", series.solver] if series.solver else [])]
-        options += [word for option, value in series.options for word in (f"--{option}", value)]
-        if study.kind == "weak" and workers > 1:
-            dims = self.ask(planner, study.deck, 1, *problem)["problem"]["dims"]
-            options += ["--mirror", "x".join(map(str, mirror(workers, dims)))]
-        return options
+    def _forms(self, order: Order) -> frozenset[str]:
+        each, has = order.candidate, set()
+        if choices.FORM in self.maker.task(order).choices:
+            for form in set(each.driver.variants[choices.FORM].choices) - {choices.OWN}:
+                with suppress(InputError):
+                    self.maker.ask(replace(order, cells=None, form=form), workers=1)
+                    has.add(form)
+        return frozenset(has)
 
-    def _executable(self, name: str, program: Program) -> Path:
-        if not program.path:
-            raise InputError(f"say where {name} is, with --program {name}=PATH or 'path' in [program.{name}]")
-        beside_sweep = path_from(self.sweep.path.parent, program.path)
-        if not (found := shutil.which(beside_sweep) or shutil.which(program.path)):
-            raise InputError(f"{program.path} is not a program that can be run")
-        return Path(found).absolute()
-
-    def _check_memory(self, total: float, on_gpu: bool, layout: Layout) -> None:
-        machine = self.machine
-        limits = [(total / layout.nodes, machine.memory, "a node")]
-        if on_gpu:
-            limits = [(total / layout.nodes / machine.gpus_for(layout), machine.gpu_memory, "a GPU")]
-        if machine.simulated:
-            limits.append((total, host.memory(), "this computer, which holds all simulated ranks,"))
-        for needed, there, where in limits:
-            if needed > there:
-                raise InputError(f"it needs {needed / 2**30:.3g} GiB where {where} has {there / 2**30:.3g} GiB")
+    def long_enough(self, orders: list[Order]) -> list[Order]:
+        steps = {}
+        for key, group in _by(_mesh_key, orders).items():
+            if least_time := group[0].candidate.study.least_time:
+                seconds = [task.estimate.solve for task in self.each(self.maker.task, group)]
+                steps[key] = sizing.steps_for(least_time, self.maker.ask(group[0])["problem"]["steps"], seconds)
+        return [replace(order, steps=steps.get(_mesh_key(order))) for order in orders]
 
 
-def _check_follows(program: Program, candidate: Candidate) -> None:
-    """What a study varies must reach an outside program, or one run would stand under several names."""
-    study = candidate.study
-    varied = [
-        (study.kind == "weak" and candidate.layout.workers > 1, ["mirror"], "be in a weak study"),
-        (len(study.cells) > 1, ["nx", "ny", "nz"], "run several sizes"),
-        (len(candidate.source.solvers) > 1, ["solver"], "run several solvers"),
-        (bool(candidate.series.options), ["preconditioner"], "be given a preconditioner"),
-    ]
-    for applies, names, purpose in varied:
-        if applies and not program.uses(*names):
-            raise InputError(f"its arguments and files have no {{{names[0]}}}, so it cannot {purpose}")
+def _mesh_key(order: Order) -> Hashable:
+    return order.candidate.study.name, order.cells
 
 
-def _ask_driver(driver: Path, deck: Path, workers: int, *options: str) -> Record:
-    result = host.ask([str(driver), str(deck), *options, "--plan", str(workers)])
-    if result.returncode:
-        lines = result.stderr.strip().splitlines() or [f"{driver.name} --plan ended with status {result.returncode}"]
-        raise InputError(lines[-1].removeprefix("heatscale: "))
-    return dict(json.loads(result.stdout))
+def _point_key(order: Order) -> Hashable:
+    return _mesh_key(order), order.candidate.series, order.candidate.layout
+
+
+def _by(key: Callable[[Order], Hashable], orders: Iterable[Order]) -> dict[Hashable, list[Order]]:
+    groups = defaultdict(list)
+    for order in orders:
+        groups[key(order)].append(order)
+    return groups

@@ -3,9 +3,13 @@
 Launchers put ranks in groups and sessions of their own, and a driver answers SIGTERM by finishing its step. So every
 process is marked by a variable that it inherits, and whatever bears the mark is ended. A watchdog, which is this
 module run as a program, does that when the harness ends, even by SIGKILL.
+
+A process shows no variables while it is in execve, so the mark alone can miss one that a run has only just started.
+The harness therefore also adopts the orphans of its runs, and ends its children.
 """
 
 import contextlib
+import ctypes
 import io
 import os
 import secrets
@@ -16,7 +20,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
@@ -24,6 +28,7 @@ from types import FrameType
 MARK = "HEATSCALE_SWEEP"
 GRACE = 2.0  # seconds in which a launcher can take its ranks on other nodes with it
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
+PR_SET_CHILD_SUBREAPER = 36
 OUTPUT = "output.txt"
 OUTPUT_BYTES = 1 << 24
 
@@ -46,6 +51,7 @@ class Launch:
     command: list[str]
     environment: dict[str, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
+    dropped: tuple[str, ...] = ()  # variables that it must not inherit
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class Supervisor:
 
     def __init__(self, scratch: Path, token: str) -> None:
         self.scratch, self.token = scratch, token
+        self.spared = set(_children())
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith(MEDDLING)}
 
     @contextlib.contextmanager
@@ -81,11 +88,12 @@ class Supervisor:
             yield Outcome(status, time.monotonic() - start, folder)
 
     def _wait(self, launch: Launch, folder: Path, time_limit: float) -> int | None:
+        inherited = {name: value for name, value in self.environment.items() if name not in launch.dropped}
         with (folder / OUTPUT).open("wb") as output:
             process = subprocess.Popen(
                 launch.command,
                 cwd=folder,
-                env=self.environment | launch.environment | {MARK: self.token, "PWD": str(folder)},
+                env=inherited | launch.environment | {MARK: self.token, "PWD": str(folder)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
@@ -95,7 +103,7 @@ class Supervisor:
 
         def expire() -> None:
             late.set()
-            end_marked(self.token)
+            end_all(self._left)
             process.kill()
 
         # A wait with a timeout would poll, which disturbs the run and notices its end late.
@@ -106,8 +114,14 @@ class Supervisor:
         finally:
             timer.cancel()
             timer.join()
-            end_marked(self.token)
+            end_all(self._left)
+            process.poll()
+            for pid in _children().keys() - self.spared:
+                os.waitpid(pid, os.WNOHANG)
         return None if late.is_set() else process.returncode
+
+    def _left(self) -> set[int]:
+        return marked(self.token) | {pid for pid, lives in _children().items() if lives} - self.spared
 
 
 @contextlib.contextmanager
@@ -115,6 +129,7 @@ def supervise(parent: Path, locks: Sequence[int] = ()) -> Iterator[Supervisor]:
     """The watchdog shares the `locks`, so that no other sweep starts while processes of this one are left."""
     scratch, token = Path(tempfile.mkdtemp(dir=parent, prefix="run-")).absolute(), secrets.token_hex(8)
     command = [sys.executable, "-I", __file__, token, str(scratch)]
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=locks, start_new_session=True), _stop_on_signals():
         yield Supervisor(scratch, token)
 
@@ -138,22 +153,31 @@ def _stop_on_signals() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def marked(token: str) -> list[int]:
-    """The live processes of this computer that bear the mark."""
-    mark, found = f"{MARK}={token}\0".encode(), []
+def _of_processes(name: str) -> Iterator[tuple[int, bytes]]:
+    """One file of each process of this computer."""
     for entry in os.scandir("/proc"):  # Not pathlib: a large node has thousands, and this follows every run.
         if entry.name.isdecimal():
-            with contextlib.suppress(OSError), io.FileIO(f"{entry.path}/environ") as file:
-                if mark in file.read():
-                    found.append(int(entry.name))
-    return found
+            with contextlib.suppress(OSError), io.FileIO(f"{entry.path}/{name}") as file:
+                yield int(entry.name), file.read()
 
 
-def end_marked(token: str) -> None:
-    for number in (signal.SIGTERM, signal.SIGKILL) if marked(token) else ():
+def marked(token: str) -> set[int]:
+    """The live processes that bear the mark."""
+    mark = f"{MARK}={token}\0".encode()
+    return {pid for pid, variables in _of_processes("environ") if mark in variables}
+
+
+def _children() -> dict[int, bool]:
+    """Those of this process, and whether each still lives."""
+    states = ((pid, stat.rpartition(b") ")[2].split(maxsplit=2)) for pid, stat in _of_processes("stat") if stat)
+    return {pid: state != b"Z" for pid, (state, parent, _) in states if int(parent) == os.getpid()}
+
+
+def end_all(find: Callable[[], set[int]]) -> None:
+    for number in (signal.SIGTERM, signal.SIGKILL) if find() else ():
         deadline, told = time.monotonic() + GRACE, set[int]()
-        while (left := marked(token)) and time.monotonic() < deadline:
-            for pid in set(left) - told:
+        while (left := find()) and time.monotonic() < deadline:
+            for pid in left - told:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, number)
             told.update(left)
@@ -164,7 +188,10 @@ def _watch(token: str, scratch: str) -> None:
     for number in ENDING_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     sys.stdin.read()  # The pipe closes when the harness ends, however it ends.
-    end_marked(token)
+    end_all(lambda: marked(token))
+    if any(Path(scratch).iterdir()):  # A run was under way, and one of its processes may have been in execve.
+        time.sleep(GRACE / 4)
+        end_all(lambda: marked(token))
     shutil.rmtree(scratch, ignore_errors=True)
 
 

@@ -14,7 +14,7 @@ TRIES = 2  # A point is given up after so many rejected runs in a row.
 class Schedule:
     def __init__(self, points: Sequence[Point], repeats: Repeats, runs: Sequence[Run], forgiven: int = 0) -> None:
         """The rejections among the first `forgiven` runs do not count against their points."""
-        self.points, self.repeats = points, repeats
+        self.points, self.repeats = [point for point in points if not point.retired], repeats
         self.times: dict[int, list[float]] = defaultdict(list)
         self.walls: dict[int, list[float]] = defaultdict(list)
         self.failures: dict[int, int] = defaultdict(int)
@@ -26,6 +26,8 @@ class Schedule:
             elif run.rejected and index >= forgiven:
                 self.failures[run.point.id] += 1
         self.spent = sum(run.wall for run in runs)
+        expected = sum(run.point.expected_wall for run in runs)
+        self._slowness = self.spent / expected if expected else 1.0
         self._usual_wall = self.spent / max(1, len(runs))
 
     def good_runs(self, point: Point) -> int:
@@ -35,11 +37,13 @@ class Schedule:
         return self.failures[point.id] >= TRIES
 
     def expected_wall(self, point: Point) -> float:
-        """Zero before the first run."""
-        return fmean(self.walls[point.id]) if point.id in self.walls else self._usual_wall
+        """Before its first run, its estimate, put right by how the others' fared."""
+        if point.id in self.walls:
+            return fmean(self.walls[point.id])
+        return point.expected_wall * self._slowness or self._usual_wall
 
     def runs_owed(self, point: Point) -> int:
-        return 0 if self.given_up(point) else max(0, self.repeats.least - self.good_runs(point))
+        return 0 if point.retired or self.given_up(point) else max(0, self.repeats.least - self.good_runs(point))
 
     def due(self) -> list[Point]:
         """The points short of their repeats, and while the budget lasts those whose intervals are wide."""

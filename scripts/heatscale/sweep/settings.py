@@ -119,8 +119,11 @@ class Table:
         return [Table(values, f"{self.where}, {key} {number}", known) for number, values in enumerate(given, 1)]
 
     def over(self, outer: "Table") -> "Table":
-        """This table, with the values of `outer` where it has none."""
-        return Table(outer.values | self.values, self.where, None)
+        """This table, with the values of `outer` where it has none. Environments add up."""
+        values = outer.values | self.values
+        if "environment" in self and "environment" in outer:
+            values["environment"] = outer.table("environment", None).values | self.table("environment", None).values
+        return Table(values, self.where, None)
 
 
 def _explain(source: str, message: str) -> str:

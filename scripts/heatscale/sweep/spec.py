@@ -4,16 +4,17 @@ import itertools
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
-from heatscale.errors import about
+from heatscale.errors import InputError, about
 from heatscale.results import Kind, Repeats
 from heatscale.sweep import outside
 from heatscale.sweep.layouts import Extent, read_counts
 from heatscale.sweep.series import SERIES_KEYS, SeriesSet, read_series_set
 from heatscale.sweep.settings import (
+    Reader,
     Table,
     choice,
     count,
@@ -25,19 +26,22 @@ from heatscale.sweep.settings import (
     read_text,
     several,
     text,
+    word,
 )
+from heatscale.sweep.sizing import cache_multiple
 
 # The options that all series of a study share.
-WORK = {
+WORK: dict[str, Reader[object]] = {
     "steps": count,
     "iterations": count,
     "max_iters": count,
     "eps": positive,
     "noise": positive,
+    "history": word,
     "criterion": choice("relative", "absolute"),
 }
 
-STUDY_KEYS = ("name", "kind", "deck", "cells", "workers", "nodes", "workers_per_node", "base", "series")
+STUDY_KEYS = ("name", "kind", "deck", "cells", "workers", "nodes", "workers_per_node", "base", "series", "least_time")
 SWEEP_KEYS = ("name", "description", "machine", "runs", "defaults", "study", "program")
 
 
@@ -46,11 +50,12 @@ class StudySpec:
     name: str
     kind: Kind
     deck: Path
-    cells: list[str | None]  # several only in a size study; None: the deck's
-    work: list[str]  # as a driver's options
+    cells: list[str | None]  # meshes or multiples of the cache, several only in a size study; None: the deck's
+    work: dict[str, str]  # as a driver's options
     extent: Extent
     series: list[SeriesSet]
     base: str | None
+    least_time: float | None = None  # that each point should solve for; more steps see to it
 
 
 @dataclass(frozen=True)
@@ -73,12 +78,27 @@ def load_sweep(path: Path) -> Sweep:
     return read_sweep(Table.parse(source, path, SWEEP_KEYS), path, source)
 
 
+def with_programs(sweep: Sweep, paths: dict[str, str]) -> Sweep:
+    """An optional program that has no path is left out, and so is a study that loses all of its programs."""
+    programs = {name: replace(each, path=paths.get(name, each.path)) for name, each in sweep.programs.items()}
+    absent = {name for name, program in programs.items() if program.optional and not program.path}
+    studies = []
+    for study in sweep.studies:
+        named = {each.program for each in study.series if each.program}
+        if not named or named - absent:
+            studies.append(replace(study, series=[each for each in study.series if each.program not in absent]))
+    if not studies:
+        raise InputError(f"{sweep.path}: say where one of its programs is, with --program {min(absent)}=PATH")
+    return replace(sweep, programs=programs, studies=studies)
+
+
 def read_sweep(table: Table, path: Path, source: str) -> Sweep:
     keys = (*STUDY_KEYS, *WORK, *SERIES_KEYS)
     defaults, tables = table.table("defaults", keys), table.tables("study", keys)
     if not tables:
         raise table.error("there is no [[study]]")
-    programs = table.table("program", None)
+    named = table.table("program", None)
+    programs = {name: outside.read_program(named.table(name, outside.KEYS)) for name in named.values}
     studies = [study for own in tables for study in _studies(own.over(defaults), path.parent, programs)]
     if repeated := [name for name, times in Counter(study.name for study in studies).items() if times > 1]:
         raise table.error(f"two studies are called '{repeated[0]}'; give each a name")
@@ -95,7 +115,7 @@ def read_sweep(table: Table, path: Path, source: str) -> Sweep:
         warmup=runs.get("warmup", flag, True),
         probe=runs.get("probe", flag, True),
         studies=studies,
-        programs={name: outside.read_program(programs.table(name, outside.KEYS)) for name in programs.values},
+        programs=programs,
     )
 
 
@@ -111,7 +131,7 @@ def _repeats(table: Table) -> Repeats:
     return Repeats(least, most, precision, table.get("budget", duration, usual.budget))
 
 
-def _studies(table: Table, folder: Path, programs: Table) -> list[StudySpec]:
+def _studies(table: Table, folder: Path, programs: dict[str, outside.Program]) -> list[StudySpec]:
     """A study for each deck and, unless sizes are its axis, for each size."""
     kind = cast(Kind, table.need("kind", choice("strong", "weak", "size")))
     deck_names = table.get("deck", several(text), ["problem2"])
@@ -120,12 +140,12 @@ def _studies(table: Table, folder: Path, programs: Table) -> list[StudySpec]:
     sizes: list[str | None] = [*dict.fromkeys(table.get("cells", several(_read_cells), []))] or [None]
     if kind == "size" and sizes == [None]:
         raise table.error("a size study needs 'cells', a list of sizes")
-    totals = [math.prod(map(int, size.split("x"))) for size in sizes if size]
+    totals = [math.prod(map(int, size.split("x"))) for size in sizes if size and not cache_multiple(size)]
     if kind == "size" and len(set(totals)) < len(totals):
         raise table.error("two of its sizes have the same number of cells, which is the axis; write a study for each")
     axes = [sizes] if kind == "size" else [[size] for size in sizes]
-    options = ((f"--{key.replace('_', '-')}", table.need(key, read)) for key, read in WORK.items() if key in table)
-    work = [str(part) for option in options for part in option]
+    work = {key.replace("_", "-"): str(table.need(key, read)) for key, read in WORK.items() if key in table}
+    base, least_time = table.get("base", text, None), table.get("least_time", duration, None)
     usual_workers: Any = [] if "nodes" in table else "all" if kind == "size" else "doubling"
     extent = Extent(
         table.get("workers", read_counts, usual_workers),
@@ -137,14 +157,16 @@ def _studies(table: Table, folder: Path, programs: Table) -> list[StudySpec]:
     studies = []
     for deck, cells in itertools.product(decks, axes):
         name = [table.get("name", text, str(kind))] + [deck.stem] * (len(decks) > 1) + [str(cells[0])] * (len(axes) > 1)
-        studies.append(
-            StudySpec(", ".join(name), kind, deck, cells, work, extent, series, table.get("base", text, None))
-        )
+        studies.append(StudySpec(", ".join(name), kind, deck, cells, work, extent, series, base, least_time))
     return studies
 
 
 def _read_cells(value: Any) -> str:
     given = re.sub(r"\s*[x×*]\s*", "x", str(value).strip().lower())
+    if multiple := cache_multiple(given):
+        if not 1e-6 <= multiple <= 1e6:
+            raise ValueError(f"must be from a millionth of the cache to a million times it, not {value!r}")
+        return given.replace("xcache", "x cache")
     if not re.fullmatch(r"\d+x\d+(x\d+)?", given):
-        raise ValueError(f'must be written as in "1000x500" or "200x200x100", not {value!r}')
+        raise ValueError(f'must be written as in "1000x500", "200x200x100" or "4x cache", not {value!r}')
     return given

@@ -1,0 +1,79 @@
+"""What a point should cost before anything has run: the model's time, under ceilings that suit today's servers."""
+
+import math
+from dataclasses import dataclass
+
+from heatscale import model
+from heatscale.results import Layout, Record, Series
+from heatscale.sweep.machine import Machine
+
+CORE_BANDWIDTH = 20e9  # the modelled bytes that one core gets through, from cache or from an idle memory
+NODE_BANDWIDTH, BANDWIDTH_A_CORE = 50e9, 3e9  # A node's memory gives the greater.
+CORE_CELLS = 2e9  # stencils a second on one core, which binds the solvers that are blocked for cache
+GPU_BANDWIDTH, GPU_CELLS, GPU_CACHE, GPU_LAUNCH = 2e12, 2e11, 2.0**27, 8e-6
+HOP_IN_NODE, HOP_BETWEEN_NODES, HOP_BETWEEN_GPUS = 0.5e-6, 2e-6, 15e-6
+LINK_BANDWIDTH = 5e9  # of a worker's halos, with packing
+
+UNTUNED = 3.0  # how much slower another program or the portable kernels are taken to be
+LAUNCH, GPU_START, RANK_START = 0.35, 1.0, 0.005  # seconds; the last for each rank of a node
+SETUP_BYTES = 12  # Painting, first touch and the checks cost as much as moving a run's memory so many times.
+PROBE = 1.0  # seconds, beside the launch
+SIMULATED_MESSAGE = 100e-6  # seconds that SimGrid takes to play one rank's exchange or reduction
+
+
+@dataclass(frozen=True)
+class Estimate:
+    memory: float  # bytes of the whole run
+    working_set: float  # the bytes that an iteration touches
+    cache: float  # the bytes above its workers
+    solve: float  # seconds
+    launch: float  # seconds to start and end it
+    wall: float
+
+
+def cache_bytes(machine: Machine, layout: Layout, on_gpu: bool) -> float:
+    return GPU_CACHE * machine.gpus_for(layout) * layout.nodes if on_gpu else 4 * 2.0**20 * layout.workers
+
+
+def estimate(plan: Record, series: Series, layout: Layout, machine: Machine, tuned: bool) -> Estimate:
+    """`plan` is what the driver says of the point."""
+    cost, iterations, cells = plan["cost"], plan["iterations"], math.prod(plan["problem"]["cells"])
+    working_set, cache = cost["working_set"] * cells, cache_bytes(machine, layout, series.on_gpu)
+    dims = plan["problem"]["dims"]
+    faces = 2 * dims * (cells / layout.workers) ** (1 - 1 / dims) if layout.workers > 1 else 0
+    work = model.Work(
+        bytes=iterations * cost["bytes"] * cells,
+        passes=iterations * cost["operator_applications"],
+        halo_exchanges=iterations * cost["halo_exchanges"],
+        reductions=iterations * cost["reductions"],
+        halo_bytes=iterations * cost["operator_applications"] * 8 * faces,
+    )
+    ceilings = _ceilings(machine, layout, series.on_gpu, working_set <= cache)
+    times = model.expected(work, ceilings)
+    arithmetic = work.passes * cells / layout.workers / (GPU_CELLS if series.on_gpu else CORE_CELLS)
+    compute = max(times.memory, arithmetic) * (1 if tuned else UNTUNED)
+    solve = compute + times.waits
+
+    setup = SETUP_BYTES * plan["memory"] / layout.workers / CORE_BANDWIDTH
+    launch = LAUNCH + GPU_START * series.on_gpu + RANK_START * layout.ranks / layout.nodes
+    wall = launch + setup + solve
+    if machine.simulated:  # One core plays all the ranks.
+        wall = LAUNCH + layout.ranks * (setup + compute + SIMULATED_MESSAGE * (work.halo_exchanges + work.reductions))
+    return Estimate(plan["memory"], working_set, cache, solve, launch, wall)
+
+
+def _ceilings(machine: Machine, layout: Layout, on_gpu: bool, in_cache: bool) -> model.Ceilings:
+    bandwidth = layout.workers * CORE_BANDWIDTH
+    if on_gpu:
+        bandwidth = machine.gpus_for(layout) * layout.nodes * (machine.gpu_bandwidth or GPU_BANDWIDTH)
+    elif not (in_cache or machine.simulated):
+        node = machine.bandwidth or max(NODE_BANDWIDTH, BANDWIDTH_A_CORE * machine.cores)
+        bandwidth = min(bandwidth, layout.nodes * node)
+    hop = HOP_BETWEEN_GPUS if on_gpu else HOP_BETWEEN_NODES if layout.nodes > 1 else HOP_IN_NODE
+    return model.Ceilings(
+        bandwidth,
+        halo_latency=2 * hop * (layout.workers > 1),
+        halo_bandwidth=LINK_BANDWIDTH,
+        reduction_latency=hop * math.log2(layout.workers),
+        launch_latency=GPU_LAUNCH * on_gpu,
+    )
