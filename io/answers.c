@@ -83,27 +83,41 @@ bool hs_answer_find(const hs_problem *problem, int64_t steps, hs_answer *answer)
     return found;
 }
 
+enum { MOST_COLUMNS = 5 };
+
+// Reads the line that starts with `word`, and leaves there the next line's first, or an empty one.
+// Returns the mesh's dimensions, or 0 after a failure.
+static int read_row(hs_cursor *cursor, hs_word *word, double row[MOST_COLUMNS], hs_error *error) {
+    const hs_range any = {.low = -INFINITY, .high = INFINITY};
+    int count = 0;
+    do {
+        if (count < MOST_COLUMNS &&
+            !hs_read_number("each entry", word->text, any, &row[count], error))
+            return 0;
+        count++;
+    } while (hs_word_next(cursor, word) && !word->starts_line);
+    if (count == 4 || count == 5)
+        return count - 2;
+    hs_fail(error, HS_EXIT_INPUT, "each line must hold Nx Ny steps U, or in 3D Nx Ny Nz steps U");
+    return 0;
+}
+
 bool hs_answer_from_table(const char *name, const char *text, const hs_problem *problem,
                           int64_t steps, hs_answer *answer, hs_error *error) {
-    static const char *const columns[] = {"Nx", "Ny", "steps", "U"};
-    const hs_range any = {.low = -INFINITY, .high = INFINITY};
     *answer = (hs_answer){NAN, table_accuracy, 0};
     hs_cursor cursor = hs_cursor_make(text);
-    for (hs_word word; isnan(answer->U) && hs_word_next(&cursor, &word);) {
+    hs_word word;
+    for (hs_word_next(&cursor, &word); *word.text && isnan(answer->U);) {
         const int line = word.line;
-        double row[4];
-        for (int k = 0; k < 4; k++) {
-            const bool present = k == 0 || hs_word_next(&cursor, &word);
-            if (!present || word.starts_line != (k == 0)) {
-                hs_fail(error, HS_EXIT_INPUT, "each line must hold four numbers: Nx Ny steps U");
-                return hs_locate(error, name, line);
-            }
-            if (!hs_read_number(columns[k], word.text, any, &row[k], error))
-                return hs_locate(error, name, line);
-        }
-        if (problem->dims == 2 && row[0] == (double)problem->cells[0] &&
-            row[1] == (double)problem->cells[1] && row[2] == (double)steps)
-            answer->U = row[3] * copies(problem);
+        double row[MOST_COLUMNS] = {0};
+        const int dims = read_row(&cursor, &word, row, error);
+        if (!dims)
+            return hs_locate(error, name, line);
+        bool same = dims == problem->dims && row[dims] == (double)steps;
+        for (int d = 0; d < dims; d++)
+            same = same && row[d] == (double)problem->cells[d];
+        if (same)
+            answer->U = row[dims + 1] * copies(problem);
     }
     return true;
 }

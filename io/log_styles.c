@@ -97,18 +97,26 @@ static void fortran_verdict(hs_log *log, const hs_report *report) {
 
 // ---- C++
 
+// The C++ code's name for a solver. All the others are kinds of CG.
+static const char *cpp_label(const hs_method *method) {
+    static const char *const labels[][2] = {
+        {"jacobi", "Jacobi"}, {"chebyshev", "Cheby"}, {"ppcg", "PPCG"}};
+    for (size_t k = 0; k < sizeof labels / sizeof *labels; k++)
+        if (!strcmp(hs_solver_names[method->solver], labels[k][0]))
+            return labels[k][1];
+    return "CG";
+}
+
 static void cpp_step(hs_log *log, const hs_report *report, const hs_timed_step *step) {
-    static const char *const labels[HS_SOLVER_COUNT] = {
-        [HS_JACOBI] = "Jacobi", [HS_CHEBYSHEV] = "Cheby", [HS_PPCG] = "PPCG"};
-    const char *label = labels[report->deck.method.solver];
     hs_log_print(log, log->out,
                  "\n Timestep %" PRId64 "\n"
                  " %s: \t\t\t%" PRId64 " iterations\n"
                  " Wallclock: \t\t%.6fs\n"
                  " Avg. time per cell: \t%.6e\n"
                  " Error: \t\t%.6e\n",
-                 report->after.step, label ? label : "CG", step->solve.iterations, log->solve_time,
-                 mean_time_per_cell(log, report), step->solve.residual * step->solve.residual);
+                 report->after.step, cpp_label(&report->deck.method), step->solve.iterations,
+                 log->solve_time, mean_time_per_cell(log, report),
+                 step->solve.residual * step->solve.residual);
 }
 
 static void cpp_verdict(hs_log *log, const hs_report *report) {

@@ -211,7 +211,7 @@ static bool check_method(builder *b) {
         return true;
     if (b->overrides->preconditioner)
         return false;
-    if (!b->overrides->solver && method->solver != HS_JACOBI) {
+    if (!b->overrides->solver && strcmp(hs_solver_names[method->solver], "jacobi") != 0) {
         b->line = b->slots[HS_SLOT_PRECONDITIONER].line;
         return false;
     }

@@ -20,9 +20,9 @@ static const char hydrodynamics[] = "is not supported: heatscale solves heat con
 #define WHOLE(where, least, most) NUMBER(where, .low = (least), .high = (most), .whole = true)
 #define COUNT(where, least) WHOLE(where, least, HS_MAX_COUNT)
 #define CHOICE(where, names) .kind = HS_KEY_CHOICE, .slot = (where), .choices = (names)
-#define IDLE_FLAG FLAG(HS_SLOT_NONE, 0)
-#define IDLE_NUMBER REAL(HS_SLOT_NONE)
-#define IDLE_WORD .kind = HS_KEY_WORD, .slot = HS_SLOT_NONE
+#define SOLVER .kind = HS_KEY_SOLVER, .slot = HS_SLOT_SOLVER
+#define OTHER_SOLVER FLAG(HS_SLOT_SOLVER, 0), .refusal = other_solver
+#define IDLE .kind = HS_KEY_IDLE, .slot = HS_SLOT_NONE
 
 // The first that matches applies.
 static const hs_key keys[] = {
@@ -50,23 +50,13 @@ static const hs_key keys[] = {
     {"coefficient_density", FLAG(HS_SLOT_INVERSE_DENSITY, false), .cpp = true},
     {"tl_coefficient_inverse_density", FLAG(HS_SLOT_INVERSE_DENSITY, true)},
     {"coefficient_inverse_density", FLAG(HS_SLOT_INVERSE_DENSITY, true), .cpp = true},
+    {"tl_coefficient_inverrse_density",
+     FLAG(HS_SLOT_INVERSE_DENSITY, true)}, // older ports' spelling
     {"exchange_fraction", NUMBER(HS_SLOT_EXCHANGE_FRACTION, .low = 0, .high = 1)},
     {"noise", NUMBER(HS_SLOT_NOISE, .low = 0, .high = 1)},
 
-    {"tl_use_cg", FLAG(HS_SLOT_SOLVER, HS_CG)},
-    {"use_cg", FLAG(HS_SLOT_SOLVER, HS_CG), .cpp = true},
-    {"tl_use_cg_classic", FLAG(HS_SLOT_SOLVER, HS_CG_CLASSIC)},
-    {"use_cg_classic", FLAG(HS_SLOT_SOLVER, HS_CG_CLASSIC), .cpp = true},
-    {"tl_use_pipecg", FLAG(HS_SLOT_SOLVER, HS_PIPECG)},
-    {"use_pipecg", FLAG(HS_SLOT_SOLVER, HS_PIPECG), .cpp = true},
-    {"tl_use_jacobi", FLAG(HS_SLOT_SOLVER, HS_JACOBI)},
-    {"use_jacobi", FLAG(HS_SLOT_SOLVER, HS_JACOBI), .cpp = true},
-    {"tl_use_chebyshev", FLAG(HS_SLOT_SOLVER, HS_CHEBYSHEV)},
-    {"use_chebyshev", FLAG(HS_SLOT_SOLVER, HS_CHEBYSHEV), .cpp = true},
-    {"tl_use_ppcg", FLAG(HS_SLOT_SOLVER, HS_PPCG)},
-    {"use_ppcg", FLAG(HS_SLOT_SOLVER, HS_PPCG), .cpp = true},
-    {"tl_use_mgcg", FLAG(HS_SLOT_SOLVER, HS_MGCG)},
-    {"use_mgcg", FLAG(HS_SLOT_SOLVER, HS_MGCG), .cpp = true},
+    {"tl_use_*", SOLVER},
+    {"use_*", SOLVER, .cpp = true},
     {"tl_preconditioner_type", CHOICE(HS_SLOT_PRECONDITIONER, hs_preconditioner_names)},
     {"tl_eps", POSITIVE(HS_SLOT_EPS)},
     {"eps", POSITIVE(HS_SLOT_EPS), .cpp = true},
@@ -84,56 +74,99 @@ static const hs_key keys[] = {
     {"check_result", FLAG(HS_SLOT_TRUE_RESIDUAL, true), .cpp = true},
 
     // Another solver is refused only if it is the one that would run.
-    {"tl_use_dpcg", FLAG(HS_SLOT_SOLVER, HS_CG), .refusal = other_solver},
-    {"use_hypre*", FLAG(HS_SLOT_SOLVER, HS_CG), .refusal = other_solver},
-    {"use_petsc*", FLAG(HS_SLOT_SOLVER, HS_CG), .refusal = other_solver},
-    {"use_trilinos*", FLAG(HS_SLOT_SOLVER, HS_CG), .refusal = other_solver},
+    {"tl_use_dpcg", OTHER_SOLVER},
+    {"use_amgx*", OTHER_SOLVER},
+    {"use_hypre*", OTHER_SOLVER},
+    {"use_petsc*", OTHER_SOLVER},
+    {"use_pgcg", OTHER_SOLVER},
+    {"use_trilinos*", OTHER_SOLVER},
     {"tl_preconditioner_on", FLAG(HS_SLOT_PRECONDITIONER, HS_NO_PRECONDITIONER),
      .refusal = "names no preconditioner; write tl_preconditioner_type=jac_diag or jac_block"},
-    {"hydro_on", IDLE_FLAG, .refusal = hydrodynamics},
-    {"tea_leaf_off", IDLE_FLAG, .refusal = hydrodynamics},
+    {"hydro_on", FLAG(HS_SLOT_NONE, 0), .refusal = hydrodynamics},
+    {"tea_leaf_off", FLAG(HS_SLOT_NONE, 0), .refusal = hydrodynamics},
 
-    {"tl_ch_cg_presteps", IDLE_NUMBER},
-    {"presteps", IDLE_NUMBER, .cpp = true},
-    {"tl_ch_cg_epslim", IDLE_NUMBER},
-    {"epslim", IDLE_NUMBER, .cpp = true},
-    {"tl_ch_cg_errswitch", IDLE_FLAG},
-    {"errswitch", IDLE_FLAG, .cpp = true},
-    {"preconditioner_on", IDLE_FLAG, .cpp = true},
-    {"reflective_boundary", IDLE_FLAG},
-    {"verbose_on", IDLE_FLAG},
-    {"profile_solver", IDLE_FLAG},
-    {"hydro_off", IDLE_FLAG},
-    {"tea_leaf_on", IDLE_FLAG},
-    {"use_*_kernels", IDLE_FLAG},
-    {"use_vector_loops", IDLE_FLAG},
-    {"num_chunks_per_rank", IDLE_NUMBER, .cpp = true},
-    {"tiles_per_*", IDLE_NUMBER},
-    {"sub_tiles_per_tile", IDLE_NUMBER},
-    {"total_tiles", IDLE_NUMBER},
-    {"coarse_solve_*", IDLE_NUMBER},
-    {"opencl_usefirst", IDLE_FLAG},
-    {"opencl_*", IDLE_WORD},
-    {"cuda_device", IDLE_NUMBER},
+    {"tl_ch_cg_presteps", IDLE},
+    {"presteps", IDLE, .cpp = true},
+    {"tl_ch_cg_epslim", IDLE},
+    {"epslim", IDLE, .cpp = true},
+    {"tl_ch_cg_errswitch", IDLE},
+    {"errswitch", IDLE, .cpp = true},
+    {"preconditioner_on", IDLE, .cpp = true},
+    {"reflective_boundary", IDLE},
+    {"verbose_on", IDLE},
+    {"profile_solver", IDLE},
+    {"hydro_off", IDLE},
+    {"tea_leaf_on", IDLE},
+    {"use_*_kernels", IDLE},
+    {"use_vector_loops", IDLE},
+    {"num_chunks_per_rank", IDLE, .cpp = true},
+    {"tiles", IDLE},
+    {"tiles_per_*", IDLE},
+    {"sub_tiles_per_tile", IDLE},
+    {"total_tiles", IDLE},
+    {"coarse_solve_*", IDLE},
+    {"opencl_usefirst", IDLE},
+    {"opencl_*", .kind = HS_KEY_IDLE_WORDS, .slot = HS_SLOT_NONE},
+    {"cuda_device", IDLE},
+    {"coarse_depth", IDLE},
+    {"tl_ppcg_*_eigmin", IDLE},
+    {"tl_ppcg_inner_coarse_steps", IDLE},
+    {"use_adef2_variant", IDLE},
+    {"tl_chebyshev_steps", IDLE},
+    {"tl_solver_type", IDLE},
+    {"pgcg_cg_iter", IDLE},
+    {"use_ft*", IDLE},
+    {"with_ft_*", IDLE},
+    {"use_recv_ft_*", IDLE},
+    {"with_recv_ft_*", IDLE},
+    {"xvel", IDLE, .of_state = true},
+    {"yvel", IDLE, .of_state = true},
+    {"zvel", IDLE, .of_state = true},
 };
 
 static const hs_key *const keys_end = keys + sizeof keys / sizeof *keys;
 
+// The key's name, with a solver's in place of the '*' if it is a solver key.
+static hs_word spelling(const hs_key *key, int solver) {
+    hs_word word = {0};
+    hs_append(word.text, sizeof word.text, "%.*s%s", (int)strcspn(key->name, "*"), key->name,
+              key->kind == HS_KEY_SOLVER ? hs_solver_names[solver] : "");
+    for (char *dash = word.text; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return word;
+}
+
+// Negative for a solver key and a word that names no solver.
+int hs_key_flag(const hs_key *key, const char *word) {
+    if (key->kind != HS_KEY_SOLVER)
+        return key->flag;
+    for (int solver = 0; hs_solver_names[solver]; solver++)
+        if (!strcmp(word, spelling(key, solver).text))
+            return solver;
+    return -1;
+}
+
 const hs_key *hs_key_find(const char *word) {
     for (const hs_key *key = keys; key < keys_end; key++)
-        if (*key->name == *word && !fnmatch(key->name, word, 0))
+        if (*key->name == *word && !fnmatch(key->name, word, 0) && hs_key_flag(key, word) >= 0)
             return key;
     return NULL;
 }
 
-const char *hs_key_nearest(const char *word) {
-    const char *nearest = NULL;
+hs_word hs_key_nearest(const char *word) {
+    hs_word nearest = {0};
     int least = INT_MAX;
     for (const hs_key *key = keys; key < keys_end; key++) {
-        const int distance = hs_edit_distance(word, key->name);
-        if (distance < least && !key->refusal && !strchr(key->name, '*')) {
-            least = distance;
-            nearest = key->name;
+        const bool solvers = key->kind == HS_KEY_SOLVER;
+        if (key->refusal || (!solvers && strchr(key->name, '*')))
+            continue;
+        for (int k = 0; solvers ? hs_solver_names[k] != NULL : k < 1; k++) {
+            const hs_word name = spelling(key, k);
+            const int distance = hs_edit_distance(word, name.text);
+            if (distance < least) {
+                least = distance;
+                nearest = name;
+            }
         }
     }
     return nearest;

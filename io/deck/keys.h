@@ -37,7 +37,15 @@ typedef enum {
     HS_SLOTS
 } hs_slot;
 
-typedef enum { HS_KEY_FLAG, HS_KEY_NUMBER, HS_KEY_CHOICE, HS_KEY_WORD, HS_KEY_STATE } hs_key_kind;
+typedef enum {
+    HS_KEY_FLAG,   // may be followed by a truth value
+    HS_KEY_SOLVER, // a flag whose '*' stands for a solver's name, with '_' for '-'
+    HS_KEY_NUMBER,
+    HS_KEY_CHOICE,
+    HS_KEY_STATE,
+    HS_KEY_IDLE,       // changes nothing, and may have a value
+    HS_KEY_IDLE_WORDS, // likewise, and its value may be any words
+} hs_key_kind;
 
 typedef struct {
     const char *name; // a '*' stands for any text
@@ -47,6 +55,7 @@ typedef struct {
     hs_range range;
     const char *const *choices;
     bool cpp;            // only the C++ dialect has it; only the Fortran one has "tl_" keys
+    bool of_state;       // an idle key that stands on a state's line
     const char *refusal; // why it is not supported
 } hs_key;
 
@@ -63,6 +72,11 @@ typedef enum {
 // NULL if there is no such key.
 const hs_key *hs_key_find(const char *word);
 
-// The name of the supported key that is most like `word`, or of the one that fills a slot.
-const char *hs_key_nearest(const char *word);
+// The value that the flag `key`, spelled `word`, gives its slot.
+int hs_key_flag(const hs_key *key, const char *word);
+
+// The supported key that is most like `word`.
+hs_word hs_key_nearest(const char *word);
+
+// The name of the first key that fills a slot.
 const char *hs_slot_name(int slot);

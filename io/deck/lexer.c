@@ -36,9 +36,9 @@ static size_t separator(const char *at, bool after_letter) {
     return *at && ((unsigned char)*at <= ' ' || *at == '=' || *at == ':' || *at == '\x7F');
 }
 
-// Moves to the next word, and returns whether a line ended on the way.
-static bool skip_to_word(hs_cursor *cursor) {
-    bool new_line = cursor->line == 0, runs_on = false;
+// Moves to the next word, and returns it as yet without its text.
+static hs_word skip_to_word(hs_cursor *cursor) {
+    bool new_line = cursor->line == 0, runs_on = false, assigned = false;
     cursor->line += new_line;
     for (;;) {
         const char *at = cursor->at;
@@ -56,16 +56,17 @@ static bool skip_to_word(hs_cursor *cursor) {
             runs_on = true;
             cursor->at++;
         } else if (separator(at, false)) {
+            assigned = assigned || *at == '=' || *at == ':';
             cursor->at += separator(at, false);
         } else {
-            return new_line;
+            return (hs_word){
+                .line = cursor->line, .starts_line = new_line, .assigned = assigned && !new_line};
         }
     }
 }
 
 bool hs_word_next(hs_cursor *cursor, hs_word *word) {
-    *word = (hs_word){.starts_line = skip_to_word(cursor)};
-    word->line = cursor->line;
+    *word = skip_to_word(cursor);
     size_t length = 0;
     bool letter = false;
     for (; *cursor->at && !starts_comment(*cursor->at) && !separator(cursor->at, letter);

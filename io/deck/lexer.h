@@ -15,6 +15,7 @@ typedef struct {
     char text[80];
     int line;
     bool starts_line; // a line that ends in a lone backslash runs on
+    bool assigned;    // an '=' or a ':' comes before it on its line
     bool foreign;     // it held bytes outside ASCII
 } hs_word;
 

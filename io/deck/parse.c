@@ -17,34 +17,85 @@ static hs_word peek(hs_cursor cursor) {
     return word;
 }
 
+static bool looks_numeric(const hs_word *word) {
+    return *word->text && strchr("0123456789+-.,", word->text[0]);
+}
+
+typedef enum { NOT_A_TRUTH, IS_FALSE, IS_TRUE } truth;
+
+static truth truth_of(const hs_word *word) {
+    static const char *const pairs[][2] = {{"0", "1"},    {"false", "true"}, {".false.", ".true."},
+                                           {"no", "yes"}, {"off", "on"},     {"f", "t"}};
+    for (size_t k = 0; k < sizeof pairs / sizeof *pairs; k++)
+        for (int value = 0; value < 2; value++)
+            if (!word->starts_line && !strcmp(word->text, pairs[k][value]))
+                return value ? IS_TRUE : IS_FALSE;
+    return NOT_A_TRUTH;
+}
+
 static bool refuse_word(reader *in, const hs_word *word) {
     if (word->foreign)
         return hs_fail(in->error, HS_EXIT_INPUT,
                        "'%s' has a character outside ASCII, such as a typographic minus or quote",
                        word->text);
-    if (strchr("0123456789+-.,", word->text[0]))
+    if (looks_numeric(word))
         return hs_fail(in->error, HS_EXIT_INPUT, "the value '%s' follows no key that takes it",
                        word->text);
     return hs_fail(in->error, HS_EXIT_INPUT, "unknown key '%s'; the nearest is '%s'", word->text,
-                   hs_key_nearest(word->text));
+                   hs_key_nearest(word->text).text);
 }
 
-static bool read_value(reader *in, const hs_key *key, const char *name, double *value) {
-    *value = key->flag;
-    if (key->kind == HS_KEY_FLAG)
+static bool could_be_value(const hs_word *word) {
+    return *word->text && word->text[0] != '*' && !hs_key_find(word->text);
+}
+
+// Any other word is left, so that a mistyped key after an idle one is still an error.
+static void skip_idle_value(reader *in, const hs_key *key) {
+    const bool words = key->kind == HS_KEY_IDLE_WORDS;
+    for (hs_word next = peek(in->cursor); could_be_value(&next); next = peek(in->cursor)) {
+        if (!looks_numeric(&next) && !next.assigned && !truth_of(&next) &&
+            !(words && !next.starts_line))
+            return;
+        hs_word_next(&in->cursor, &next);
+    }
+}
+
+// TeaLeaf ignores a flag's value. So a flag that is set to false is taken at its word only where
+// either reading gives the same answer, and is then left without a key.
+static bool read_flag(reader *in, const char *name, hs_setting *setting) {
+    const hs_key *key = setting->key;
+    hs_word next = peek(in->cursor);
+    setting->value = hs_key_flag(key, name);
+    if (truth_of(&next))
+        hs_word_next(&in->cursor, &next);
+    if (truth_of(&next) != IS_FALSE)
         return true;
+    setting->key = NULL;
+    return key->refusal || key->slot == HS_SLOT_PROFILE || key->slot == HS_SLOT_TRUE_RESIDUAL ||
+           hs_fail(in->error, HS_EXIT_INPUT,
+                   "%s=%s is unclear, since TeaLeaf would turn it on; remove the key or the value",
+                   name, next.text);
+}
+
+static bool read_value(reader *in, const char *name, hs_setting *setting) {
+    const hs_key *key = setting->key;
+    if (key->kind == HS_KEY_FLAG || key->kind == HS_KEY_SOLVER)
+        return read_flag(in, name, setting);
+    if (key->kind == HS_KEY_IDLE || key->kind == HS_KEY_IDLE_WORDS) {
+        skip_idle_value(in, key);
+        return true;
+    }
     hs_word word;
-    if (!hs_word_next(&in->cursor, &word) || word.text[0] == '*' || hs_key_find(word.text))
+    hs_word_next(&in->cursor, &word);
+    if (!could_be_value(&word))
         return hs_fail(in->error, HS_EXIT_INPUT, "%s has no value", name);
-    if (key->kind == HS_KEY_WORD)
-        return true;
     if (word.foreign)
         return refuse_word(in, &word);
     if (key->kind != HS_KEY_CHOICE)
-        return hs_read_number(name, word.text, key->range, value, in->error);
+        return hs_read_number(name, word.text, key->range, &setting->value, in->error);
     int choice = 0;
     const bool ok = hs_read_choice(name, word.text, key->choices, &choice, in->error);
-    *value = choice;
+    setting->value = choice;
     return ok;
 }
 
@@ -75,7 +126,7 @@ static void list_once(char *list, size_t size, const char *name) {
 
 static bool store(reader *in, const char *name, hs_setting setting) {
     const int slot = setting.key->slot;
-    if (in->state) {
+    if (in->state && slot < HS_STATE_SLOTS) {
         if (in->state->slots[slot].key)
             return hs_fail(in->error, HS_EXIT_INPUT, "%s is given twice for one state", name);
         in->state->slots[slot] = setting;
@@ -86,7 +137,8 @@ static bool store(reader *in, const char *name, hs_setting setting) {
                        "%s belongs on a state's line; end a line with ' \\' to continue it", name);
     if (slot == HS_SLOT_NONE && setting.key->refusal)
         return hs_fail(in->error, HS_EXIT_INPUT, "%s %s", name, setting.key->refusal);
-    if (slot == HS_SLOT_NONE)
+    // A run goes on past a key with a refusal only if something else replaces it.
+    if (slot == HS_SLOT_NONE || setting.key->refusal)
         list_once(in->settings->idle_keys, sizeof in->settings->idle_keys, name);
     in->settings->slots[slot] = setting;
     return true;
@@ -100,12 +152,14 @@ static bool read_setting(reader *in) {
     hs_setting setting = {hs_key_find(word.text), .line = word.line};
     if (!setting.key || word.foreign)
         return refuse_word(in, &word);
-    if (word.starts_line || setting.key->slot >= HS_STATE_SLOTS)
+    if (word.starts_line || (setting.key->slot >= HS_STATE_SLOTS && !setting.key->of_state))
         in->state = NULL;
     in->settings->cpp_keys += setting.key->cpp;
     in->settings->fortran_keys += !strncmp(word.text, "tl_", 3);
-    if (!read_value(in, setting.key, word.text, &setting.value))
+    if (!read_value(in, word.text, &setting))
         return false;
+    if (!setting.key)
+        return true;
     if (setting.key->kind == HS_KEY_STATE)
         return begin_state(in, (int)setting.value);
     return store(in, word.text, setting);
@@ -142,9 +196,8 @@ static bool holds_settings(hs_cursor cursor) {
     do {
         hs_word word;
         hs_word_next(&trial.cursor, &word);
-        const hs_key *key = hs_key_find(word.text);
-        double value = 0;
-        if (!key || !read_value(&trial, key, word.text, &value))
+        hs_setting setting = {.key = hs_key_find(word.text)};
+        if (!setting.key || !read_value(&trial, word.text, &setting))
             return false;
     } while (!at_line_end(trial.cursor));
     return true;

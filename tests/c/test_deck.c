@@ -131,6 +131,46 @@ static void idle_keys_share_one_note(void **state) {
         "these keys change nothing here: opencl_vendor, use_c_kernels, tl_ch_cg_presteps");
 }
 
+static void an_idle_key_takes_any_value_or_none(void **state) {
+    (void)state;
+    static const char *const keys[] = {"tiles",          "tiles_per_task", "use_cuda_kernels",
+                                       "presteps",       "verbose_on",     "opencl_device",
+                                       "tl_solver_type", "use_ft"};
+    static const char *const values[] = {"", "=", "=4", " 4", " 2 2", "=auto", " .true.", "=0,5"};
+    for (size_t k = 0; k < COUNT(keys); k++)
+        for (size_t v = 0; v < COUNT(values); v++) {
+            char text[256];
+            snprintf(text, sizeof text,
+                     "*tea\n" BASE "%s%s x_cells=7 %s%s\ny_cells=8\n%s%s\n*endtea", keys[k],
+                     values[v], keys[k], values[v], keys[k], values[v]);
+            read_deck(text);
+            assert_true(deck.problem.cells[0] == 7 && deck.problem.cells[1] == 8);
+            assert_string_equal(strchr(deck.note, ':') + 2, keys[k]);
+        }
+    read_deck(BASE STATE "xvel=0 yvel=0 geometry=point xmin=3 ymin=4\nopencl_vendor Any Maker Inc");
+    assert_true(deck.problem.states[1].lo[0] == 3 && deck.problem.lo[0] == 0);
+}
+
+static void a_flag_may_have_a_truth_value(void **state) {
+    (void)state;
+    assert_true(read_deck(BASE "profiler_on=1 use_ppcg .TRUE. use_hypre=0")->profile);
+    assert_string_equal(hs_solver_names[deck.method.solver], "ppcg");
+    assert_false(read_deck(BASE "profiler_on=off")->profile);
+}
+
+static void every_solver_has_its_keys(void **state) {
+    (void)state;
+    for (int solver = 0; hs_solver_names[solver]; solver++)
+        for (int cpp = 0; cpp < 2; cpp++) {
+            char text[128];
+            snprintf(text, sizeof text, BASE "%suse_%s", cpp ? "" : "tl_", hs_solver_names[solver]);
+            for (char *dash = text; (dash = strchr(dash, '-'));)
+                *dash = '_';
+            assert_int_equal(read_deck(text)->method.solver, solver);
+            assert_int_equal(deck.dialect, cpp ? HS_DIALECT_CPP : HS_DIALECT_FORTRAN);
+        }
+}
+
 static void options_beat_the_deck(void **state) {
     (void)state;
     const char *text = BASE "tl_use_ppcg tl_preconditioner_type=jac_block tl_max_iters=9\n"
@@ -201,7 +241,11 @@ static void bad_decks_name_the_line_and_the_cause(void **state) {
         {BASE "xcells=5", ":3: unknown key 'xcells'; the nearest is 'x_cells'"},
         {BASE "\r\rtl_use_chebychev",
          ":5: unknown key 'tl_use_chebychev'; the nearest is 'tl_use_chebyshev'"},
-        {BASE "use_cg=0", ":3: the value '0' follows no key"},
+        {BASE "use_cg=0", ":3: use_cg=0 is unclear"},
+        {BASE "use_cg=2", ":3: the value '2' follows no key"},
+        {BASE "use_c_kernels tl_use_chebychev", ":3: unknown key 'tl_use_chebychev'"},
+        {BASE "opencl_vendor=\nxcells=5", ":4: unknown key 'xcells'"},
+        {BASE "use_amgx", ":3: use_amgx asks for a solver"},
         {BASE "use_hypre", ":3: use_hypre asks for a solver"},
         {BASE "tl_use_dpcg", "mgcg"},
         {BASE "hydro_on", ":3: hydro_on is not supported"},
@@ -262,6 +306,9 @@ int main(void) {
         cmocka_unit_test(both_spellings_of_a_circle_are_one_shape),
         cmocka_unit_test(the_dialect_decides_on_settings_outside_the_block),
         cmocka_unit_test(idle_keys_share_one_note),
+        cmocka_unit_test(an_idle_key_takes_any_value_or_none),
+        cmocka_unit_test(a_flag_may_have_a_truth_value),
+        cmocka_unit_test(every_solver_has_its_keys),
         cmocka_unit_test(options_beat_the_deck),
         cmocka_unit_test(a_decks_preconditioner_goes_with_its_solver),
         cmocka_unit_test(bad_decks_name_the_line_and_the_cause),
