@@ -10,7 +10,8 @@ typedef struct {
     int *node_members; // by node rank: the ranks of this node
     bool even_nodes;   // every node has the same number of consecutive ranks
     bool simulated;
-    int threads;
+    int threads;        // on every rank: the fewest that any was given
+    int most_threads;   // that any was given
     bool crowded;       // somewhere in the job, threads outnumber the CPUs that they may use
     bool runtime_blind; // ... and OpenMP cannot tell, so its waits would spin on a needed CPU
     const char *wait_policy;

@@ -1,6 +1,7 @@
 // A run from its command line to its exit status.
 #include "drivers/run.h"
 
+#include "drivers/copies.h"
 #include "io/build.h"
 #include "io/file.h"
 #include "io/record.h"
@@ -11,17 +12,6 @@
 #include <unistd.h>
 
 // ---- What needs no job, and so works on a login node where MPI cannot start
-
-// A launcher may still have started several copies, of which only the first speaks.
-static bool first_copy(void) {
-    static const char *const variables[] = {"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"};
-    for (size_t k = 0; k < sizeof variables / sizeof *variables; k++) {
-        const char *rank = getenv(variables[k]);
-        if (rank)
-            return strtol(rank, NULL, 10) == 0;
-    }
-    return true;
-}
 
 static bool print_plan(hs_run *run, hs_error *error) {
     hs_report *report = &run->report;
@@ -102,6 +92,19 @@ static void solve(hs_run *run) {
     run->fields = NULL;
 }
 
+// Each copy would solve the whole problem, and its time would pass for that of a parallel run.
+static bool refuse_separate_copies(const hs_driver *driver, long copies, hs_error *error) {
+    if (driver->without_mpi)
+        return hs_fail(error, HS_EXIT_INPUT,
+                       "heatscale-%s has no MPI, but was launched as %ld copies; start it once, or "
+                       "use heatscale-hybrid for ranks of threads",
+                       driver->name, copies);
+    return hs_fail(error, HS_EXIT_INPUT,
+                   "%ld copies were launched, but MPI sees each alone; use the launcher of %s, or "
+                   "give srun the right --mpi",
+                   copies, hs_job_library());
+}
+
 // Gives every rank the same answer.
 static bool run_job(hs_run *run, hs_error *error) {
     const hs_options *options = &run->options;
@@ -128,6 +131,7 @@ static void release(hs_run *run) {
         hs_fields_close(run->fields, &ignored);
     if (run->kernels && run->driver->close_gpu)
         run->driver->close_gpu();
+    hs_claims_release(&run->claims);
     free(run->fields_settings);
     hs_report_free(&run->report);
 }
@@ -157,10 +161,17 @@ int hs_driver_main(const hs_driver *driver, int argc, char **argv) {
     const bool job = run.options.action == HS_DO_SOLVE || run.options.action == HS_DO_PROBE;
     if (job)
         hs_job_start(&argc, &argv, driver->threaded);
-    else if (!first_copy())
-        return HS_EXIT_OK;
-    ok = ok && (job ? run_job(&run, &error) : answer_at_once(&run, &error));
-    if (!ok && (!job || hs_job_rank() == 0))
+    // Of copies that are not one job only the first speaks, and gives the launcher its status.
+    const hs_copies copies = hs_launched_copies();
+    const bool separate = hs_job_ranks() == 1 && (copies.count > 1 || copies.index > 0);
+    if (separate && copies.index > 0)
+        ok = true;
+    else if (job)
+        ok = ok && (separate ? refuse_separate_copies(driver, copies.count, &error)
+                             : run_job(&run, &error));
+    else
+        ok = ok && answer_at_once(&run, &error);
+    if (!ok && hs_job_rank() == 0)
         fprintf(stderr, "heatscale: %s\n", error.message);
     fflush(stdout);
     release(&run);

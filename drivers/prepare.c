@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 // ---- The problem
 
@@ -147,69 +146,6 @@ static bool check_memory(const hs_run *run, hs_error *error) {
            fits(per_rank, (double)limit.rlim_cur, "in a process (see ulimit -v)", error);
 }
 
-// ---- Files
-
-static bool saves_fields(const hs_run *run) {
-    return run->options.output || run->options.checkpoint_every || run->report.deck.visit_frequency;
-}
-
-static bool holds_another_run(const hs_run *run, const char *path) {
-    return !access(path, F_OK) &&
-           !(run->options.restart && hs_file_same(path, run->options.restart));
-}
-
-// Without --output the fields go beside the log, so runs with their own logs do not collide. The
-// checkpoint of a run that asked for none, which only a signal brings about, replaces no other's.
-static void name_fields(hs_run *run) {
-    const char *log = hs_file_ordinary(run->options.log) ? run->options.log : "tea.out";
-    const char *dot = strrchr(log, '.');
-    const int stem = (int)(dot && !strchr(dot, '/') ? (size_t)(dot - log) : strlen(log));
-    char *path = run->fields_path;
-    snprintf(path, PATH_MAX, "%.*s%s", stem, log,
-             run->report.deck.visit_frequency ? ".h5" : ".checkpoint.h5");
-    for (int number = 2; !saves_fields(run) && holds_another_run(run, path); number++)
-        snprintf(path, PATH_MAX, "%.*s.checkpoint.%d.h5", stem, log, number);
-}
-
-static void create_fields(hs_run *run) {
-    const hs_report *report = &run->report;
-    if (hs_job_rank() == 0)
-        name_fields(run);
-    hs_job_broadcast(run->fields_path, sizeof run->fields_path);
-    run->fields_settings = hs_record_plan(report, report->footprint.fields);
-    run->fields = hs_fields_create(&(hs_fields_options){
-        .path = run->options.output ? run->options.output : run->fields_path,
-        .series = report->deck.visit_frequency > 0,
-        .resumed = report->restart_path,
-        .problem = &report->deck.problem,
-        .settings = run->fields_settings,
-    });
-}
-
-// The fields may replace the file that the run restarts from. No other two files may be one.
-static bool check_paths(const hs_run *run, hs_error *error) {
-    const hs_options *options = &run->options;
-    const struct {
-        const char *role, *path;
-    } files[] = {
-        {"the log", options->log},
-        {"the record", options->record},
-        {"the fields", options->output ? options->output : run->fields_path},
-        {"the checkpoint", run->fields ? hs_fields_checkpoint_path(run->fields) : NULL},
-        {"the restart file", options->restart},
-        {"the deck", options->deck},
-        {"the table of answers", options->answer_table},
-    };
-    enum { TEXTS = 2, WRITTEN = 4, HDF5 = 5, ALL = sizeof files / sizeof *files };
-    for (int a = 0; a < WRITTEN; a++)
-        for (int b = a < TEXTS ? a + 1 : HDF5; b < ALL; b++)
-            if (files[a].path && files[b].path && hs_file_same(files[a].path, files[b].path))
-                return hs_fail(error, HS_EXIT_INPUT, "%s cannot be both %s and %s", files[a].path,
-                               files[a].role, files[b].role);
-    return (!options->log || hs_log_check(options->log, error)) &&
-           (!options->record || hs_record_check(options->record, error));
-}
-
 bool hs_run_prepare(hs_run *run, hs_error *error) {
     const hs_options *options = &run->options;
     hs_report *report = &run->report;
@@ -221,11 +157,7 @@ bool hs_run_prepare(hs_run *run, hs_error *error) {
         return false;
     if (report->gpu)
         hs_job_approach_gpu(run->gpu.bus_id);
-    if (solving)
-        create_fields(run);
-    else
+    if (!solving)
         report->partition = hs_probe_partition(hs_model_workers(&report->model));
-    if (!hs_job_agree(hs_job_rank() > 0 || check_paths(run, error), error))
-        return false;
-    return !solving || !saves_fields(run) || hs_fields_check(run->fields, error);
+    return hs_run_claim_outputs(run, error);
 }

@@ -3,6 +3,7 @@
 
 #include "drivers/driver.h"
 #include "drivers/options.h"
+#include "io/claim.h"
 #include "io/fields/fields.h"
 #include "io/log.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     char fields_path[PATH_MAX];
     char *fields_settings;
     hs_fields *fields;
+    hs_claims claims; // rank 0's, on the files that the run writes
 
     // While the workers run, only worker 0 writes to these.
     hs_report report;
@@ -33,7 +35,12 @@ bool hs_run_pose(hs_run *run, int workers, hs_error *error);
 // Collective over ranks, with the same answer on each.
 bool hs_run_prepare(hs_run *run, hs_error *error);
 
-// ---- march.c: what each worker does. `context` is the hs_run.
+// ---- outputs.c
+
+// The last part of hs_run_prepare.
+bool hs_run_claim_outputs(hs_run *run, hs_error *error);
+
+// ---- time_loop.c: what each worker does. `context` is the hs_run.
 
 void hs_run_time_loop(hs_comm *comm, void *context);
 void hs_run_probe(hs_comm *comm, void *context);

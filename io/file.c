@@ -51,11 +51,15 @@ bool hs_file_resolve(const char *path, char target[PATH_MAX]) {
     return snprintf(target, PATH_MAX, "%s/%s", folder, slash ? slash + 1 : path) < PATH_MAX;
 }
 
+bool hs_file_leads_to(const char *path, int descriptor) {
+    struct stat named, opened;
+    return !stat(path, &named) && !fstat(descriptor, &opened) && named.st_dev == opened.st_dev &&
+           named.st_ino == opened.st_ino;
+}
+
 int hs_file_stream(const char *path) {
-    struct stat file, stream;
     for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++)
-        if (!stat(path, &file) && !fstat(descriptor, &stream) && file.st_dev == stream.st_dev &&
-            file.st_ino == stream.st_ino)
+        if (hs_file_leads_to(path, descriptor))
             return descriptor;
     return -1;
 }
@@ -136,7 +140,7 @@ static bool matches_any(const char *const patterns[], const char *text) {
     return false;
 }
 
-static bool holds_another_kind(const char *path, const hs_file_kind *kind) {
+bool hs_file_foreign(const char *path, const hs_file_kind *kind) {
     char target[PATH_MAX], start[128] = "";
     if (!hs_file_ordinary(path) || !realpath(path, target) || matches_any(kind->names, target))
         return false;
@@ -145,11 +149,11 @@ static bool holds_another_kind(const char *path, const hs_file_kind *kind) {
         return true;
     const bool empty = !fread(start, 1, sizeof start - 1, file) && feof(file);
     fclose(file);
-    return !empty && !matches_any(kind->starts, start);
+    return !empty && !matches_any(kind->starts, start + strspn(start, " \r\n"));
 }
 
 bool hs_file_check_kind(const char *path, const hs_file_kind *kind, hs_error *error) {
-    if (holds_another_kind(path, kind))
+    if (hs_file_foreign(path, kind))
         return hs_fail(error, HS_EXIT_INPUT,
                        "cannot write %s: it exists and is not a %s; remove it or give another name",
                        path, kind->noun);

@@ -19,12 +19,18 @@ bool hs_file_check(const char *path, hs_error *error);
 typedef struct {
     const char *noun;
     const char *names[3];  // of the file that a path leads to
-    const char *starts[3]; // of its text
+    const char *starts[6]; // of its text, after any blanks
 } hs_file_kind;
 
-// hs_file_check, which also keeps a slip of the hand from costing a deck or a script: a file that
-// holds anything must have a name or a start of this kind.
+// Whether the file at `path` holds something, and has neither a name nor a start of this kind.
+bool hs_file_foreign(const char *path, const hs_file_kind *kind);
+
+// hs_file_check, which also refuses a foreign file: a mistyped name must not cost a deck or a
+// script.
 bool hs_file_check_kind(const char *path, const hs_file_kind *kind, hs_error *error);
+
+// Whether `path` leads to the file that is open as `descriptor`.
+bool hs_file_leads_to(const char *path, int descriptor);
 
 // The descriptor of standard output or error, if that is where `path` leads, or else -1.
 int hs_file_stream(const char *path);

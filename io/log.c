@@ -1,5 +1,6 @@
 #include "io/log.h"
 
+#include "comm/ranks.h"
 #include "io/build.h"
 #include "io/file.h"
 #include "io/log_styles.h"
@@ -36,10 +37,14 @@ static FILE *console_unless_taken(FILE *stream, const char *log_path, const char
     return taken ? NULL : stream;
 }
 
-// A job script that ran TeaLeaf before may have left that code's log.
+// A job script that ran TeaLeaf before may have left that code's log, or its standard output.
 bool hs_log_check(const char *path, hs_error *error) {
     static const hs_file_kind logs = {
-        "log", {"*.out", "*.log"}, {"heatscale-* [0-9]*.[0-9]*.[0-9]* (*)\n*", "TeaLeaf:\n*"}};
+        .noun = "log",
+        .names = {"*.out", "*.log"},
+        .starts = {"heatscale-* [0-9]*.[0-9]*.[0-9]* (*)\n*", "Solution Parameters:[\r\n]*",
+                   "TeaLeaf:[\r\n]*", "# Opening * as log file.*", "Tea Version *"},
+    };
     return hs_file_check_kind(path, &logs, error);
 }
 
@@ -138,6 +143,10 @@ void hs_log_header(hs_log *log, const hs_report *report) {
     say_workers(log, report);
     if (*report->deck.note)
         SAY(log, " Note     %s\n", report->deck.note);
+    const hs_ranks *job = hs_job();
+    if (job->most_threads > job->threads)
+        SAY(log, " Warning  ranks were given %d to %d threads, and each runs %d\n", job->threads,
+            job->most_threads, job->threads);
     if (report->placement.shared_cores)
         SAY(log, " Warning  workers share cores, so the times will not show how the code scales\n");
     if (report->placement.unbound)

@@ -44,16 +44,17 @@ static int count_sharers(const hs_ranks *job, int *index) {
 }
 
 // Left to itself, OpenMP would start a thread per hardware thread in each of the sharers.
-static int count_threads(int sharers) {
+static void count_threads(hs_ranks *job, int sharers) {
     int64_t threads = hs_threads_wanted();
     if (!is_set("OMP_NUM_THREADS") && !user_binds())
         threads = hs_min(threads, hs_max(hs_cpus_count(&at_start, HWLOC_OBJ_CORE) / sharers, 1));
-    double fewest = (double)-threads;
-    hs_ranks_reduce(HS_JOB, HS_MAX, &fewest, 1);
-    if (-fewest > MOST_THREADS)
-        hs_die("OMP_NUM_THREADS asks for %.0f threads; a rank runs at most %d", -fewest,
+    double bounds[] = {(double)-threads, (double)threads};
+    hs_ranks_reduce(HS_JOB, HS_MAX, bounds, 2);
+    if (-bounds[0] > MOST_THREADS)
+        hs_die("OMP_NUM_THREADS asks for %.0f threads; a rank runs at most %d", -bounds[0],
                MOST_THREADS);
-    return (int)-fewest;
+    job->threads = (int)-bounds[0];
+    job->most_threads = (int)bounds[1];
 }
 
 static void bind_thread(void *context, int thread) {
@@ -109,7 +110,8 @@ void hs_binding_start(hs_ranks *job, bool threaded) {
     at_start = hs_cpus_allowed();
     int index;
     const int sharers = count_sharers(job, &index);
-    job->threads = threaded ? count_threads(sharers) : 1;
+    if (threaded)
+        count_threads(job, sharers);
     const bool runtime_sees_room = job->threads <= hs_threads_cpus();
 
     thread_binding plan = {.bind = threaded && !user_binds(),

@@ -8,9 +8,11 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = (ROOT / os.environ.get("HEATSCALE_BUILD", "build")).resolve()
 MPIEXEC = shlex.split(os.environ.get("HEATSCALE_MPIEXEC", "mpirun"))
 TIME_LIMIT = 180
+SIGNAL_TIME_LIMIT = 30  # for a small run to end its step and save it
 
 # Lets Open MPI run as root and on more ranks than cores, without spinning. Others ignore these.
 LAUNCH_ENVIRONMENT = {
@@ -31,6 +34,8 @@ LAUNCH_ENVIRONMENT = {
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "OMPI_MCA_pml": "ob1",
+    # Else hwloc loads PoCL into mpirun, and PoCL's LLVM takes SIGUSR1 for itself.
+    "HWLOC_COMPONENTS": "-opencl",
 }
 
 
@@ -49,6 +54,17 @@ class Run:
     def messages(self):
         """The driver's own lines on stderr, without the launcher's."""
         return [line for line in self.stderr.splitlines() if line.startswith("heatscale: ")]
+
+    @property
+    def message(self):
+        """The driver's one line."""
+        assert len(self.messages) == 1, self.stderr
+        return self.messages[0]
+
+    @property
+    def last_step(self):
+        """The step after which an interrupted run stopped."""
+        return int(re.search(r"after step (\d+) of", self.record["reason"])[1])
 
 
 @dataclass
@@ -76,6 +92,24 @@ class Started:
             log.read_text(errors="replace") if log.is_file() else None,
             self.folder,
         )
+
+    def wait_for(self, name, text=None):
+        """Waits until the run has made a file in its folder, with this text in it."""
+        path, deadline = self.folder / name, time.monotonic() + TIME_LIMIT
+        while not (path.exists() and (text is None or text in path.read_text())):
+            assert self.process.poll() is None, self.process.communicate()
+            assert time.monotonic() < deadline
+            time.sleep(0.005)
+        return self
+
+    def under_way(self):
+        """Waits for the first step. From then on the run catches signals."""
+        return self.wait_for("tea.out", "Iteration count")
+
+    def interrupt(self, number=signal.SIGTERM, pid=None):
+        """Signals the launcher, or one rank, and expects a prompt end at a checkpoint."""
+        os.kill(pid or self.process.pid, number)
+        return self.finish(exit=4, timeout=SIGNAL_TIME_LIMIT)
 
     def kill(self):
         """Asks first, so that a launcher takes its ranks with it."""
@@ -177,6 +211,33 @@ def run(start):
     return launch
 
 
+@pytest.fixture
+def used(tmp_path):
+    """A folder that holds an earlier run's files, and holds just those afterwards."""
+    folder = tmp_path / "used"
+    folder.mkdir()
+    earlier = {"tea.out": "earlier log", "record.json": '"earlier record"'}
+    for name, text in earlier.items():
+        (folder / name).write_text(text)
+    yield folder
+    assert {path.name: path.read_text() for path in folder.iterdir()} == earlier
+
+
+@pytest.fixture
+def problem1(root):
+    return (root / "configs/decks/problem1.in").read_text()
+
+
+@pytest.fixture
+def deck(tmp_path):
+    def write(text):
+        path = tmp_path / "deck.in"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
 @pytest.fixture(scope="session")
 def expected():
     """The independent answers to tests/cases/: expected["oblong"]["U"], and ["energy"]."""
@@ -187,7 +248,7 @@ def expected():
 
 def find_deck(deck):
     if isinstance(deck, str):
-        for folder in ("tests/cases", "configs/decks"):
+        for folder in ("tests/cases", "tests/faults", "configs/decks"):
             if (path := ROOT / folder / f"{deck}.in").is_file():
                 return path
     return deck

@@ -5,6 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+ENDLESS = ("problem1", "--cells", "100x100", "--steps", "100000000")  # a deck and its options
 FIELDS = ("u", "density", "energy")
 
 

@@ -1,32 +1,18 @@
-"""Options, the record, and the log that TeaLeaf's job scripts read."""
+"""Options, the record, and what a driver says of itself and its workers."""
 
 import contextlib
 import json
 import os
 import pty
 import re
-import shutil
 import subprocess
 
 import pytest
 
+from conftest import MPIEXEC
+
 PROBLEM_1 = 157.55084183279294
 DRIVERS = ["omp", "mpi", "hybrid"]
-
-
-@pytest.fixture
-def problem1(root):
-    return (root / "configs/decks/problem1.in").read_text()
-
-
-@pytest.fixture
-def deck(tmp_path):
-    def write(text):
-        path = tmp_path / "deck.in"
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return path
-
-    return write
 
 
 def alone(build, driver, *arguments, cwd):
@@ -170,56 +156,6 @@ def test_energies_that_cancel_still_check_out(run, deck):
     assert record["summary"]["energy"] == pytest.approx(0, abs=1e-6)
 
 
-def test_the_fortran_log(build, root, tmp_path):
-    shutil.copy(root / "configs/decks/problem1.in", tmp_path / "tea.in")
-    result = alone(build, "omp", cwd=tmp_path)
-    log = (tmp_path / "tea.out").read_text()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["tea.in", "tea.out"]
-    for text in (log, result.stderr):
-        assert len(re.findall(r"^ Step +\d+ time .* timestep +4.00E-03$", text, re.MULTILINE)) == 10
-        assert len(re.findall(r"^Iteration count +1[012]$", text, re.MULTILINE)) == 10
-    for text in (log, result.stdout):
-        assert re.search(r"Test problem +1 is within +0\.\d+E.\d+% of the expected solution", text)
-        assert "This test is considered PASSED" in text
-        assert re.fullmatch(r" Wall clock [\d.]+", text.splitlines()[-1])
-    first, last = re.findall(r"^ step:(.{7})(.{26})(.{26})(.{26})(.{26})(.{26})$", log, re.MULTILINE)
-    assert [float(x) for x in first] == pytest.approx([0, 100, 8401.6, 84.016, 3.49, 84.265])
-    assert last[5].strip().startswith("0.157550841832")
-    assert last[5].endswith("E+03")
-
-
-def test_the_cpp_log_and_flags(run, deck, problem1):
-    path = deck(problem1.replace("tl_", ""))
-    flags = ["-i", path, "-o", "cpp.log", "-solver", "cheby", "-x", "64", "-y", "64", "-d", "0"]
-    result = run("omp", None, *flags, "--staging-buffer", "false", "--steps", "1")
-    assert result.log is None
-    for text in ((result.folder / "cpp.log").read_text(), result.stdout):
-        assert re.search(r" Timestep 1\n Cheby: \t+\d+ iterations\n Wallclock: \t+[\d.]+s\n", text)
-        assert " Expected 1.084697720003111e+02\n Actual   1.0846977203" in text
-        assert " This run PASSED (Difference is within" in text
-        assert text.endswith("Result:\n - Problem: 64x64@1\n - Outcome: PASSED\n")
-
-
-def test_a_table_of_answers_is_used_when_named(run, deck, problem1, tmp_path):
-    table = tmp_path / "tea.problems"
-    table.write_text("10 10 9 1.0\r\n10 10 10 158.0\r\n")
-    result = run("omp", deck(problem1.replace("tl_", "")), "-p", table, exit=1)
-    assert result.record["check"]["expected_U"] == 158
-    assert " - Outcome: FAILED" in result.stdout
-    assert "PASSED" not in result.stdout + result.log
-    table.write_text("10 10 9 1.0\n10 10 158.0\n")
-    assert f"{table}:2:" in run("omp", "problem1", "-p", table, exit=2).stderr
-
-
-def test_deck_keys_that_shape_the_log(run, deck, problem1):
-    keys = "profiler_on tl_check_result summary_frequency=4 opencl_type=gpu use_c_kernels\n*endtea"
-    result = run("mpi", deck(problem1.replace("*endtea", keys)), workers=2)
-    assert re.findall(r"^ step: +(\d+)", result.log, re.MULTILINE) == ["0", "4", "8", "10"]
-    assert result.log.count("EXACT error calculated as") == 10
-    assert re.search(r"Profiler Output.*\n compute .*\n pack .*\n halo_wait ", result.log)
-    assert result.stdout.count("change nothing here: opencl_type, use_c_kernels") == 1
-
-
 def test_workers_that_share_a_core_are_flagged(run):
     options = ["--cells", "4096x2", "--steps", "1", "--iterations", "1"]
     result = run("omp", "problem1", *options, workers=os.cpu_count() + 1)
@@ -245,22 +181,6 @@ def test_the_record_can_be_standard_output(run):
     assert json.loads(run("omp", "problem1", "--json", "-").stdout)["status"] == "passed"
 
 
-TYPED = {
-    "windows": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
-    "upper case and tabs": lambda text: text.upper().replace(" ", "\t").replace("=", " = "),
-    "title, no last newline": lambda text: "My pipe, May 2\n" + text.replace("=", " ").rstrip(),
-    "numbers": lambda text: text.replace("e-15", "d-15").replace("=0.1", "=.1"),
-    "keys on one line": lambda text: re.sub(r"\n(?=[xyiet])(?<!8.0\n)", " ", text),
-    "latin-1 comment": lambda text: b"! caf\xe9\n" + text.encode(),
-}
-
-
-@pytest.mark.parametrize("form", TYPED)
-def test_decks_as_people_type_them(run, deck, problem1, form):
-    record = run("omp", deck(TYPED[form](problem1))).record
-    assert (record["status"], record["method"]["eps"]) == ("passed", 1e-15)
-
-
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_a_plan_runs_and_writes_nothing(build, root, tmp_path, driver):
     deck = root / "configs/decks/problem6.in"
@@ -281,3 +201,47 @@ def test_a_probe_needs_no_deck(run):
 def test_help_and_version_are_printed_once(run):
     assert run("mpi", None, "-help", workers=2).stdout.count("Usage: heatscale-mpi") == 1
     assert re.match(r"heatscale-omp \d+\.\d+\.\d+ ", run("omp", None, "--version").stdout)
+
+
+def test_help_describe_and_the_parser_agree(run, build, tmp_path):
+    described = {driver: json.loads(alone(build, driver, "--describe", cwd=tmp_path).stdout) for driver in DRIVERS}
+    traits = {name: (each["mpi"], each["threaded"], each["device"]) for name, each in described.items()}
+    assert traits == {"omp": (False, True, False), "mpi": (True, False, False), "hybrid": (True, True, False)}
+    used = {
+        name: [key for key in ("halo", "threading", "gpu-buffers") if each["options"][key]["used"]]
+        for name, each in described.items()
+    }
+    assert used == {"omp": ["threading"], "mpi": ["halo"], "hybrid": ["halo", "threading"]}
+
+    options = described["omp"]["options"]
+    assert options["solver"]["choices"] == described["omp"]["solvers"] == options["grid"]["solvers"]
+    assert (options["inner-steps"]["solvers"], options["halo"]["default"]) == (["ppcg"], "p2p")
+    assert options["halo"]["variant"] and not options["eps"]["variant"]
+    listed = re.findall(r"^  (?:-\w, )?--([a-z-]+)", alone(build, "omp", "--help", cwd=tmp_path).stdout, re.MULTILINE)
+    assert listed == list(options)
+    every_choice = [f"--{name}={choice}" for name, each in options.items() for choice in each["choices"] or []]
+    run("omp", None, *every_choice, "--version")
+
+
+def test_no_noise_can_be_asked_for(run, deck, problem1):
+    noisy = deck(problem1.replace("*endtea", "noise=0.5\n*endtea"))
+    assert run("omp", noisy).record["status"] == "converged"
+    assert run("omp", noisy, "--noise", 0).record["status"] == "passed"
+
+
+def test_copies_that_are_not_one_job_are_refused(run, used):
+    assert "use heatscale-hybrid" in run("omp", "plain", workers=(2, 1), folder=used, exit=2).message
+    srun = {"SLURM_STEP_NUM_TASKS": 4, "SLURM_PROCID": 0}
+    assert "launched as 4 copies" in run("omp", "plain", env=srun, folder=used, exit=2).message
+    run("omp", "plain", env={**srun, "SLURM_PTY_PORT": 1})
+    cray = {"PALS_LOCAL_SIZE": 2, "PALS_RANKID": 0}
+    assert "MPI sees each alone" in run("mpi", "plain", env=cray, folder=used, exit=2).message
+
+
+def test_ranks_with_unequal_threads_say_so(run, root, build):
+    deck = root / "tests/faults/plain.in"
+    first = ["-n", 1, "env", "OMP_NUM_THREADS=2", build / "heatscale-hybrid", deck, "--json", "record.json"]
+    result = run("hybrid", deck, launcher=[*MPIEXEC, *first, ":"])
+    assert (result.record["model"]["ranks"], result.record["model"]["threads"]) == (2, 1)
+    for text in (result.log, result.stdout):
+        assert "ranks were given 1 to 2 threads, and each runs 1" in text

@@ -1,6 +1,5 @@
 """Each fault gives one message and its exit status, and costs no earlier output."""
 
-import json
 import os
 import re
 import resource
@@ -11,39 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from field_files import series_deck, steps_of
-
-ENDLESS = ("problem1", "--cells", "100x100", "--steps", "100000000")
-
-
-@pytest.fixture
-def used(tmp_path):
-    """A folder that holds an earlier run's files, and holds just those afterwards."""
-    folder = tmp_path / "used"
-    folder.mkdir()
-    earlier = {"tea.out": "earlier log", "record.json": '"earlier record"'}
-    for name, text in earlier.items():
-        (folder / name).write_text(text)
-    yield folder
-    assert {path.name: path.read_text() for path in folder.iterdir()} == earlier
-
-
-def only_message(result):
-    assert len(result.messages) == 1, result.stderr
-    return result.messages[0]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def under_way(started):
-    log = started.folder / "tea.out"
-    wait_for(lambda: log.exists() and "Iteration count" in log.read_text())
-    return started
+from field_files import ENDLESS, series_deck, steps_of
 
 
 def ranks_of(started):
@@ -101,7 +68,7 @@ def running(pid):
 )
 def test_bad_options(run, used, options, cause):
     result = run("omp", "problem1", *options.split(), folder=used, exit=2)
-    assert re.search(cause, only_message(result))
+    assert re.search(cause, result.message)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +83,7 @@ def test_many_ranks_refuse_a_deck_once(run, used, tmp_path, content, cause):
     deck = tmp_path / "bad.in"
     if content:
         deck.write_bytes(content)
-    assert re.search(cause, only_message(run("mpi", deck, workers=3, folder=used, exit=2)))
+    assert re.search(cause, run("mpi", deck, workers=3, folder=used, exit=2).message)
 
 
 def test_files_that_are_no_decks(run, used, tmp_path):
@@ -125,78 +92,26 @@ def test_files_that_are_no_decks(run, used, tmp_path):
     huge = tmp_path / "huge.in"
     huge.write_text("! padding\n" * 500_000)
     for deck, cause in [(wide, "UTF-16"), (huge, "limit of 4 MiB"), (tmp_path, "Is a directory")]:
-        assert cause in only_message(run("omp", deck, folder=used, exit=2))
-
-
-@pytest.mark.parametrize("option", ["--out", "--json", "--output"])
-def test_no_output_replaces_the_deck(run, tmp_path, option):
-    deck = tmp_path / "mine.in"
-    deck.write_text("state 1 density=1\nend_step=1")
-    (tmp_path / "link").symlink_to(deck)
-    assert "and the deck" in only_message(run("omp", deck, option, tmp_path / "link", exit=2))
-    assert deck.read_text() == "state 1 density=1\nend_step=1"
-
-
-@pytest.mark.parametrize(
-    ("option", "name", "text"),
-    [
-        ("--json", "other.in", "state 1 density=1\nend_step=1"),
-        ("--out", "other.in", "! TeaLeaf:\nstate 1 density=1\nend_step=1"),
-        ("--out", "job.sh", "heatscale-omp tea.in\n"),
-        ("--out", "run.json", '{\n "schema": 1\n}'),
-        ("--json", "fields", "\0"),
-    ],
-)
-def test_no_output_replaces_a_file_of_another_kind(run, used, tmp_path, option, name, text):
-    path, link = tmp_path / name, tmp_path / {"--json": "link.json", "--out": "link.log"}[option]
-    path.write_text(text)
-    link.symlink_to(path)
-    for given in (path, link):
-        result = run("omp", "problem1", option, given, folder=used, exit=2)
-        assert f"cannot write {given}: it exists and is not a" in only_message(result)
-    assert path.read_text() == text
-
-
-@pytest.mark.parametrize(
-    ("log", "record", "earlier"),
-    [("log.txt", "result", ("", "")), ("log.txt", "result", ("TeaLeaf:\n", "")), ("a.log", "a.json", ("any", "any"))],
-)
-def test_a_run_replaces_earlier_logs_and_records(run, tmp_path, log, record, earlier):
-    for name, text in zip((log, record), earlier, strict=True):
-        (tmp_path / name).write_text(text)
-    for steps in (1, 2):
-        run("omp", "problem1", "--steps", steps, "--out", log, "--json", record, folder=tmp_path)
-        assert (tmp_path / log).read_text().count("Iteration count") == steps
-        assert len(json.loads((tmp_path / record).read_text())["steps"]) == steps
-
-
-def test_output_keeps_a_link_and_its_permissions(run, tmp_path):
-    target, link = tmp_path / "target.json", tmp_path / "link.json"
-    target.touch(0o600)
-    link.symlink_to(target)
-    run("omp", "problem1", "--json", link)
-    assert link.is_symlink()
-    assert json.loads(target.read_text())["status"] == "passed"
-    assert target.stat().st_mode & 0o777 == 0o600
+        assert cause in run("omp", deck, folder=used, exit=2).message
 
 
 @pytest.mark.parametrize(("driver", "cells"), [("mpi", "1000000x1000000"), ("omp", "2000000000x2000000000x2000000000")])
 def test_a_mesh_beyond_memory(run, used, driver, cells):
     deck = "problem1-3d" if cells.count("x") == 2 else "problem1"
     result = run(driver, deck, "--cells", cells, "--solver", "cg", workers=2, folder=used, exit=3)
-    assert re.search(r"memory.* [\d.e+]+ GB", only_message(result))
+    assert re.search(r"memory.* [\d.e+]+ GB", result.message)
 
 
 @pytest.mark.parametrize("option", ["--out", "--json"])
 def test_a_full_device(run, option):
     result = run("mpi", "problem1", option, "/dev/full", workers=2, exit=3)
-    assert "cannot write /dev/full: No space left" in only_message(result)
+    assert "cannot write /dev/full: No space left" in result.message
 
 
 def test_a_plan_that_cannot_be_printed_fails(run):
     launcher = ["sh", "-c", 'shift 2; exec "$@" >/dev/full', "sh"]
     result = run("omp", "problem1", "--plan", 2, launcher=launcher, exit=3)
-    assert "cannot write standard output: No space left" in only_message(result)
+    assert "cannot write standard output: No space left" in result.message
 
 
 def test_no_file_gets_the_text_of_a_closed_stream(run, tmp_path):
@@ -232,7 +147,7 @@ def test_a_disk_that_fills_under_the_log_ends_the_run(build, root, tmp_path):
 
 
 def test_a_rank_that_dies_ends_the_job(start):
-    started = under_way(start("mpi", *ENDLESS, workers=3))
+    started = start("mpi", *ENDLESS, workers=3).under_way()
     ranks = ranks_of(started)
     assert len(ranks) == 3
     os.kill(ranks[-1], signal.SIGKILL)
@@ -240,14 +155,16 @@ def test_a_rank_that_dies_ends_the_job(start):
     assert result.returncode != 0
     assert result.record is None
     assert "Iteration count" in result.log
-    wait_for(lambda: not any(map(running, ranks)))
+    deadline = time.monotonic() + 120
+    while any(map(running, ranks)):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def assert_resumable(run, result):
-    steps = len(result.record["steps"])
+    steps = result.last_step
     assert result.record["status"] == "interrupted"
-    assert f"after step {steps} of" in only_message(result)
-    assert only_message(result).endswith("--restart tea.checkpoint.h5")
+    assert result.message.endswith("--restart tea.checkpoint.h5")
     options = ["--steps", steps + 1, "--restart", "tea.checkpoint.h5"]
     resumed = run("omp", *ENDLESS, *options, folder=result.folder)
     assert (resumed.record["status"], resumed.record["restart"]["step"]) == ("converged", steps)
@@ -256,30 +173,28 @@ def assert_resumable(run, result):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
 def test_a_signal_ends_threads_at_a_checkpoint(start, run, number):
-    started = under_way(start("omp", *ENDLESS, workers=2))
-    started.process.send_signal(number)
-    assert_resumable(run, started.finish(exit=4))
+    started = start("omp", *ENDLESS, workers=2).under_way()
+    assert_resumable(run, started.interrupt(number))
 
 
 def test_an_unasked_checkpoint_replaces_no_other(start, tmp_path):
-    (tmp_path / "tea.checkpoint.h5").write_text("another run's")
-    started = under_way(start("omp", *ENDLESS, folder=tmp_path))
-    started.process.terminate()
-    assert only_message(started.finish(exit=4)).endswith("--restart tea.checkpoint.2.h5")
-    assert (tmp_path / "tea.checkpoint.h5").read_text() == "another run's"
-    assert (tmp_path / "tea.checkpoint.2.h5").exists()
+    kept = [tmp_path / "tea.checkpoint.h5", tmp_path / "tea.checkpoint.2.xdmf"]
+    for path in kept:
+        path.write_text("someone else's")
+    started = start("omp", *ENDLESS, folder=tmp_path).under_way()
+    assert started.interrupt().message.endswith("--restart tea.checkpoint.3.h5")
+    assert [path.read_text() for path in kept] == ["someone else's"] * 2
+    assert (tmp_path / "tea.checkpoint.3.h5").exists()
 
 
 def test_a_signal_to_one_rank_stops_them_all(start, run):
-    started = under_way(start("hybrid", *ENDLESS, workers=(2, 2)))
-    os.kill(ranks_of(started)[-1], signal.SIGTERM)
-    assert_resumable(run, started.finish(exit=4))
+    started = start("hybrid", *ENDLESS, workers=(2, 2)).under_way()
+    assert_resumable(run, started.interrupt(pid=ranks_of(started)[-1]))
 
 
 def test_the_launcher_passes_a_warning_on(start, run):
-    started = under_way(start("mpi", *ENDLESS, workers=2))
-    started.process.send_signal(signal.SIGUSR1)
-    assert_resumable(run, started.finish(exit=4))
+    started = start("mpi", *ENDLESS, workers=2).under_way()
+    assert_resumable(run, started.interrupt(signal.SIGUSR1))
 
 
 def test_the_gpu_driver_never_computes_on_the_host(run, build, used):
@@ -287,4 +202,4 @@ def test_the_gpu_driver_never_computes_on_the_host(run, build, used):
         pytest.skip("heatscale-cuda was not built, because there is no nvcc")
     hidden = {"CUDA_VISIBLE_DEVICES": ""}
     result = run("cuda", "problem1", workers=2, env=hidden, folder=used, exit=3)
-    assert "no usable GPU" in only_message(result)
+    assert "no usable GPU" in result.message

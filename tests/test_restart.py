@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -14,13 +15,6 @@ import pytest
 from field_files import assert_close, read, series_deck, steps_of
 
 ENDLESS = ("--steps", 1000000, "--iterations", 2)
-
-
-def wait_for(path, started):
-    deadline = time.monotonic() + 120
-    while not path.exists():
-        assert started.process.poll() is None and time.monotonic() < deadline
-        time.sleep(0.001)
 
 
 @pytest.mark.parametrize(
@@ -49,13 +43,11 @@ def test_a_restart_on_other_workers_ends_as_an_unbroken_run(run, expected, deck,
 def test_a_warning_ends_the_step_with_a_checkpoint(start, run, tmp_path, driver, workers, warning):
     deck = series_deck(tmp_path, "oblong", 1000000)
     started = start(driver, deck, *ENDLESS, workers=workers)
-    wait_for(started.folder / "tea.h5", started)
-    started.process.send_signal(warning)
-    stopped = started.finish(exit=4)
+    stopped = started.wait_for("tea.h5").interrupt(warning)
     assert stopped.record["status"] == "interrupted"
     assert "tea.checkpoint.h5" in stopped.record["reason"]
     (step,) = steps_of(stopped.folder / "tea.checkpoint.h5")
-    assert step == len(stopped.record["steps"])
+    assert step == stopped.last_step
     unbroken = run(driver, deck, "--steps", step, "--iterations", 2, workers=workers)
     assert_close(read(stopped.folder / "tea.checkpoint.h5"), read(unbroken.folder / "tea.h5"), 0)
 
@@ -110,11 +102,14 @@ SPOILED = {
     "no u": (edit(lambda file: file.pop("u")), "damaged"),
     "transposed": (replace("u", np.ones((127, 53))), "does not fit"),
     "not finite": (replace("u", np.full((53, 127), np.nan)), "not finite"),
+    "unfilled": (edit(lambda file: file["u"].write_direct(np.zeros((9, 127)), None, np.s_[44:])), "checksum"),
     "no progress": (replace("progress", 1.0), "damaged"),
 }
 
 
-@pytest.mark.parametrize(("kind", "driver"), [(kind, "omp") for kind in SPOILED] + [("not finite", "mpi")])
+@pytest.mark.parametrize(
+    ("kind", "driver"), [(kind, "omp") for kind in SPOILED] + [("not finite", "mpi"), ("unfilled", "hybrid")]
+)
 def test_a_spoiled_file_is_refused_by_name(run, kind, driver):
     spoil, cause = SPOILED[kind]
     folder = run("omp", "oblong", "--steps", 1, "--output", "saved.h5").folder
@@ -131,6 +126,7 @@ def test_a_spoiled_file_is_refused_by_name(run, kind, driver):
         ("timestep=0.01", "timestep=0.02", "timestep is 0.01 there and 0.02 here"),
         ("density=0.5", "density=0.6", "state 3 differs"),
         ("state 3", "! state 3", "state 3 differs"),
+        ("tl_use_cg", "noise=0.25", "noise is 0 there and 0.25 here"),
         ("tl_use_cg", "exchange_fraction=0.1", "exchange_fraction is 0 there and 0.1 here"),
     ],
 )
@@ -141,6 +137,14 @@ def test_another_problem_is_refused_by_name(run, root, old, new, cause):
     assert result.messages == [f"heatscale: saved.h5 is of another problem: {cause}"]
 
 
+def test_noise_is_part_of_the_problem_and_older_files_have_none(run, root):
+    noisy = run("omp", "oblong", "--steps", 1, "--noise", 0.5, "--output", "out.h5").folder / "out.h5"
+    assert run("omp", "oblong", "--noise", 0.5, "--restart", noisy).record["status"] == "converged"
+    assert "noise is 0.5 there and 0 here" in run("omp", "oblong", "--restart", noisy, exit=2).message
+    old = root / "tests/stored/0.1.0/point.h5"
+    assert "noise is 0 there and 0.5 here" in run("omp", "point", "--noise", 0.5, "--restart", old, exit=2).message
+
+
 # ---- Kills and full disks
 
 
@@ -148,8 +152,7 @@ def test_the_last_checkpoint_survives_sigkill_at_20_random_moments(start, run):
     moments = random.Random(1)
     for _ in range(20):
         started = start("omp", "oblong", *ENDLESS, "--checkpoint-every", 1, "--output", "out.h5")
-        path = started.folder / "out.h5"
-        wait_for(path, started)
+        path = started.wait_for("out.h5").folder / "out.h5"
         time.sleep(moments.uniform(0, 0.05))
         started.process.kill()
         started.process.communicate()
@@ -160,9 +163,22 @@ def test_the_last_checkpoint_survives_sigkill_at_20_random_moments(start, run):
         assert not list(started.folder.glob("*.partial-*"))
 
 
-def test_a_series_survives_a_kill_at_each_of_its_writes(run, build, tmp_path):
+@pytest.fixture
+def strace():
+    """The environment in which to run one thread under strace."""
     if not shutil.which("strace") or subprocess.run(["strace", "true"], capture_output=True).returncode:
         pytest.skip("needs a working strace")
+    return {**os.environ, "OMP_NUM_THREADS": "1", "ASAN_OPTIONS": "detect_leaks=0"}
+
+
+def test_each_draft_has_a_name_of_its_own(strace, build, root, tmp_path):
+    command = [build / "heatscale-omp", root / "configs/decks/problem1.in", "--checkpoint-every", "1"]
+    subprocess.run(["strace", "-o", "calls", "-e", "/rename", *command], cwd=tmp_path, env=strace, check=True)
+    drafts = re.findall(r"\.partial-\d+", (tmp_path / "calls").read_text())
+    assert len(set(drafts)) == len(drafts) == 10
+
+
+def test_a_series_survives_a_kill_at_each_of_its_writes(strace, run, build, tmp_path):
     options = (series_deck(tmp_path, "oblong", 1), "--cells", "9x5")
     unbroken = run("omp", *options, "--steps", 10).folder / "tea.h5"
     begun = run("omp", *options, "--steps", 7).folder / "tea.h5"
@@ -172,8 +188,7 @@ def test_a_series_survives_a_kill_at_each_of_its_writes(run, build, tmp_path):
         for number in range(1, 1000):
             shutil.copy(begun, path)
             kill = ["strace", "-e", call, "-e", f"inject={call}:signal=KILL:when={number}"]
-            quiet = {**os.environ, "OMP_NUM_THREADS": "1", "ASAN_OPTIONS": "detect_leaks=0"}
-            if not subprocess.run([*kill, *command], cwd=tmp_path, env=quiet, capture_output=True).returncode:
+            if not subprocess.run([*kill, *command], cwd=tmp_path, env=strace, capture_output=True).returncode:
                 break
             steps = steps_of(path)
             latest.add(steps[-1])

@@ -1,5 +1,7 @@
 #include "io/fields/cells.h"
 
+#include "io/fields/checksum.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,7 +65,8 @@ static void divide(double *restrict values, const double *restrict divisors, int
 }
 
 // A piece at a time for all fields, so that each cell is fetched from memory once.
-void hs_cells_write(hs_raw *raw, hs_fields_team team, const int64_t offsets[]) {
+uint64_t hs_cells_write(hs_raw *raw, hs_fields_team team, hs_box mesh, const int64_t offsets[]) {
+    uint64_t checksum = 0;
     int64_t count;
     hs_box *pieces = list_pieces(team, &count);
     const int64_t rounds = hs_raw_rounds(count);
@@ -72,6 +75,7 @@ void hs_cells_write(hs_raw *raw, hs_fields_team team, const int64_t offsets[]) {
     for (int64_t i = 0; i < rounds; i++) {
         const hs_box piece = i < count ? pieces[i] : (hs_box){0};
         gather_piece(team, HS_FIELD_U, piece, values);
+        checksum += hs_checksum_of(mesh, piece, values);
         hs_raw_write(raw, offsets[HS_FIELD_U], piece, values);
         gather_piece(team, HS_FIELD_DENSITY, piece, density);
         if (offsets[HS_FIELD_DENSITY] >= 0)
@@ -82,4 +86,5 @@ void hs_cells_write(hs_raw *raw, hs_fields_team team, const int64_t offsets[]) {
     free(density);
     free(values);
     free(pieces);
+    return checksum;
 }

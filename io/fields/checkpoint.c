@@ -1,5 +1,7 @@
 #include "io/fields/checkpoint.h"
 
+#include "comm/job.h"
+#include "io/fields/checksum.h"
 #include "io/fields/problem.h"
 #include "io/fields/team.h"
 
@@ -53,27 +55,29 @@ static void read_piece(hid_t u, int dims, hs_box piece, double *values) {
     H5Sclose(in_file);
 }
 
-// False if a value is not finite.
-static bool read_worker(hid_t u, int dims, hs_simulation *simulation) {
+typedef struct {
+    const char *path;
+    int64_t step;
+    const hs_partition *partition;
+} source;
+
+// Adds to the checksum. False if a value is not finite.
+static bool read_worker(hid_t u, const hs_partition *partition, hs_simulation *simulation,
+                        uint64_t *checksum) {
     const hs_box box = hs_simulation_box(simulation);
     double *values = hs_calloc((size_t)hs_min(hs_box_cells(box), HS_PIECE_CELLS), sizeof *values);
     bool finite = true;
     for (int64_t i = 0; i < hs_piece_count(box) && !hs_hdf5_failure(); i++) {
         const hs_box piece = hs_piece(box, i);
-        read_piece(u, dims, piece, values);
+        read_piece(u, partition->dims, piece, values);
         for (int64_t cell = 0, cells = hs_box_cells(piece); cell < cells; cell++)
             finite &= isfinite(values[cell]) != 0;
+        *checksum += hs_checksum_of(hs_box_of(partition->cells), piece, values);
         hs_simulation_write_u(simulation, piece, values);
     }
     free(values);
     return finite;
 }
-
-typedef struct {
-    const char *path;
-    int64_t step;
-    int dims;
-} source;
 
 // Each rank reads its own part through HDF5, so a file that was compressed since serves as well.
 static bool read_team(hs_fields_team team, void *context, hs_error *error) {
@@ -84,19 +88,33 @@ static bool read_team(hs_fields_team team, void *context, hs_error *error) {
     hs_hdf5_get(file, "step", H5T_NATIVE_INT64, &step);
     const hid_t u = H5Dopen2(file, "u", H5P_DEFAULT);
     bool finite = true;
+    uint64_t share = 0;
     for (int member = 0; member < team.size; member++)
-        finite &= read_worker(u, from->dims, team.simulations[member]);
+        finite &= read_worker(u, from->partition, team.simulations[member], &share);
+    const uint64_t found = hs_checksum_total(share);
+    uint64_t stored = found;
+    if (H5Aexists(u, HS_CHECKSUM_ATTRIBUTE) > 0)
+        hs_hdf5_get(u, HS_CHECKSUM_ATTRIBUTE, H5T_NATIVE_UINT64, &stored);
     H5Dclose(u);
     H5Fclose(file);
-    if (!hs_fields_intact(from->path, error))
-        return false;
-    if (step != from->step)
-        return hs_fail(error, HS_EXIT_INPUT, "%s changed while it was being read", from->path);
-    return finite || hs_fail(error, HS_EXIT_INPUT, "%s is damaged: u is not finite", from->path);
+
+    // A fault that one rank can name also spoils the checksum on the others, so it comes first.
+    const char *path = from->path;
+    const bool sound =
+        hs_fields_intact(path, error) &&
+        (step == from->step ||
+         hs_fail(error, HS_EXIT_INPUT, "%s changed while it was being read", path)) &&
+        (finite || hs_fail(error, HS_EXIT_INPUT, "%s is damaged: u is not finite", path));
+    return hs_job_agree(sound, error) &&
+           (found == stored ||
+            hs_fail(error, HS_EXIT_INPUT,
+                    "%s is damaged: u does not match its checksum, so some cells never reached "
+                    "the file or have changed since",
+                    path));
 }
 
 bool hs_checkpoint_load(const char *path, int64_t step, hs_comm *comm, hs_simulation *simulation,
                         hs_error *error) {
-    source from = {path, step, hs_comm_partition(comm)->dims};
+    source from = {path, step, hs_comm_partition(comm)};
     return hs_fields_delegate(comm, simulation, read_team, &from, error);
 }

@@ -1,5 +1,6 @@
 #include "io/fields/disk.h"
 
+#include "base/hash.h"
 #include "io/file.h"
 
 #include <dirent.h>
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define DRAFT_MARK ".partial-"
@@ -40,6 +42,14 @@ static void remove_old_drafts(const hs_disk_file *file) {
     closedir(folder);
 }
 
+// An NFS client remembers which file a name led to. If a draft's name came back, a rank on another
+// node could open the draft before it, which is by then the published file.
+static unsigned long long fresh_number(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return hs_hash(hs_hash((uint64_t)getpid(), (uint64_t)now.tv_sec), (uint64_t)now.tv_nsec) >> 24;
+}
+
 bool hs_disk_draft(hs_disk_file *file, const char *name, hs_error *error) {
     *file = (hs_disk_file){.name = name, .descriptor = -1, .draft = true};
     if (!hs_file_resolve(name, file->target))
@@ -50,7 +60,7 @@ bool hs_disk_draft(hs_disk_file *file, const char *name, hs_error *error) {
     remove_old_drafts(file);
     struct stat old;
     file->replaces = !stat(file->target, &old);
-    snprintf(file->path, sizeof file->path, "%s" DRAFT_MARK "%d", file->target, (int)getpid());
+    snprintf(file->path, sizeof file->path, "%s" DRAFT_MARK "%llu", file->target, fresh_number());
     file->descriptor = open(file->path, O_RDWR | O_CREAT | O_EXCL, 0666);
     if (file->descriptor < 0)
         return hs_file_fail(name, error);
@@ -75,8 +85,7 @@ void hs_disk_emptied(const hs_disk_file *file) {
 
 // Other ranks open the file by its path, so that must still lead to it.
 static bool still_there(const hs_disk_file *file, struct stat *ours, hs_error *error) {
-    struct stat there;
-    if (!fstat(file->descriptor, ours) && !stat(file->path, &there) && ours->st_ino == there.st_ino)
+    if (!fstat(file->descriptor, ours) && hs_file_leads_to(file->path, file->descriptor))
         return true;
     hs_fail(error, HS_EXIT_MACHINE,
             "cannot write %s: it was removed, or another run is writing it too", file->name);

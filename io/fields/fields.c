@@ -4,6 +4,7 @@
 
 #include "comm/job.h"
 #include "io/fields/cells.h"
+#include "io/fields/checksum.h"
 #include "io/fields/problem.h"
 #include "io/fields/xdmf.h"
 #include "io/file.h"
@@ -63,14 +64,41 @@ double hs_fields_bytes(const hs_fields *fields) {
 
 // ---- Checking the path
 
-// A slip of the hand must not cost a deck or a device.
-static bool may_replace(const char *path, hs_error *error) {
+bool hs_fields_foreign_xdmf(const char *path) {
+    char *xdmf = sibling(path, ".xdmf");
+    const bool foreign = hs_file_foreign(xdmf, &hs_xdmf_kind);
+    free(xdmf);
+    return foreign;
+}
+
+// One that does not open is taken for a damaged one of heatscale's.
+static bool foreign_hdf5(const char *path) {
+    const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    const bool foreign = H5Aexists(file, HS_FORMAT_ATTRIBUTE) == 0;
+    H5Fclose(file);
+    return foreign;
+}
+
+// A mistyped name must not cost a deck or a device, nor a derived name the user's own data.
+static bool may_replace(const char *path, bool named, hs_error *error) {
     struct stat old;
     hs_hdf5_begin();
     if (!stat(path, &old) && !(S_ISREG(old.st_mode) && (!old.st_size || H5Fis_hdf5(path) > 0)))
         return hs_fail(error, HS_EXIT_INPUT, "cannot write %s: it exists and is not an HDF5 file",
                        path);
+    if (!named && foreign_hdf5(path))
+        return hs_fail(error, HS_EXIT_INPUT,
+                       "cannot write %s: it exists, and heatscale did not write it; remove it or "
+                       "give --output another name",
+                       path);
     return hs_file_check(path, error);
+}
+
+static bool may_replace_all(const hs_fields *fields, hs_error *error) {
+    const hs_fields_options *output = &fields->output.file.options;
+    return may_replace(output->path, output->named, error) &&
+           (!output->series || may_replace(fields->beside_path, false, error)) &&
+           hs_file_check_kind(fields->xdmf_path, &hs_xdmf_kind, error);
 }
 
 // MPI_File_open may hang if it fails on some ranks only.
@@ -86,9 +114,8 @@ static bool all_ranks_reach(const char *path, const char *name, hs_error *error)
 bool hs_fields_check(const hs_fields *fields, hs_error *error) {
     const char *path = fields->output.file.options.path;
     hs_disk_file trial = {.descriptor = -1};
-    bool ok = hs_job_rank() > 0 ||
-              (may_replace(path, error) && may_replace(hs_fields_checkpoint_path(fields), error) &&
-               hs_file_check(fields->xdmf_path, error) && hs_disk_draft(&trial, path, error));
+    bool ok =
+        hs_job_rank() > 0 || (may_replace_all(fields, error) && hs_disk_draft(&trial, path, error));
     ok = hs_job_agree(ok, error);
     hs_job_broadcast(trial.path, sizeof trial.path);
     ok =
@@ -132,13 +159,13 @@ static bool store(hs_fields_team team, const request *job, hs_error *error) {
     const hs_box mesh = hs_fields_mesh(file->options.problem);
     const bool sync = job->sync || space.at_stake;
     hs_raw *raw = hs_raw_open(space.path, mesh);
-    hs_cells_write(raw, team, space.offsets);
+    const uint64_t checksum = hs_checksum_total(hs_cells_write(raw, team, mesh, space.offsets));
     if (!hs_job_agree(hs_raw_close(raw, sync, name, error), error))
         return false;
     for (int field = 0; field < HS_STORED_FIELDS; field++)
         if (space.offsets[field] >= 0)
             job->fields->bytes += (double)hs_box_cells(mesh) * sizeof(double);
-    return !first || hs_fields_file_commit(file, job->moment, sync, error);
+    return !first || hs_fields_file_commit(file, job->moment, checksum, sync, error);
 }
 
 static bool save(hs_fields_team team, void *context, hs_error *error) {

@@ -13,6 +13,7 @@ typedef struct {
 // What these point to outlives the hs_fields.
 typedef struct {
     const char *path;
+    bool named;   // the user chose the path, and so lets it replace any HDF5 file
     bool series;  // keep every step that is written, not only the latest
     bool resumed; // this run is a restart, so it adds to a series of its problem at `path`
     const hs_problem *problem;
@@ -24,6 +25,9 @@ typedef struct hs_fields hs_fields;
 
 // Collective over ranks. Writes nothing.
 hs_fields *hs_fields_create(const hs_fields_options *options);
+
+// Whether the XDMF file that goes with `path` exists and is not heatscale's.
+bool hs_fields_foreign_xdmf(const char *path);
 
 // Collective over ranks. Refuses a path that cannot be written, and changes no file.
 bool hs_fields_check(const hs_fields *fields, hs_error *error);

@@ -3,6 +3,7 @@
 // file, one write to the root's header points /steps at the copy and /u at the new field.
 #include "io/fields/file.h"
 
+#include "io/fields/checksum.h"
 #include "io/fields/problem.h"
 
 #include <stdio.h>
@@ -185,6 +186,12 @@ static hid_t make_field(const hs_fields_file *file) {
     return field;
 }
 
+static void set_checksum(const hs_fields_file *file, uint64_t checksum) {
+    const hid_t u = H5Dopen2(file->newest, hs_field_names[HS_FIELD_U], H5P_DEFAULT);
+    hs_hdf5_set(u, HS_CHECKSUM_ATTRIBUTE, H5T_NATIVE_UINT64, &checksum);
+    H5Dclose(u);
+}
+
 static bool reserve_step(hs_fields_file *file, const hs_moment *moment, hs_error *error) {
     const int64_t values = hs_box_cells(hs_fields_mesh(file->options.problem)) *
                            (HS_STORED_FIELDS - (file->density >= 0));
@@ -216,14 +223,18 @@ bool hs_fields_file_prepare(hs_fields_file *file, const hs_moment *moment, hs_fi
         else
             H5Dclose(dataset);
     }
+    set_checksum(file, 0); // while there is space reserved for it
     memcpy(space->path, file->disk.path, sizeof space->path);
     space->at_stake = file->disk.replaces;
     return flush(file, error);
 }
 
-bool hs_fields_file_commit(hs_fields_file *file, const hs_moment *moment, bool sync,
-                           hs_error *error) {
+bool hs_fields_file_commit(hs_fields_file *file, const hs_moment *moment, uint64_t checksum,
+                           bool sync, hs_error *error) {
     hs_hdf5_begin();
+    set_checksum(file, checksum);
+    if (!flush(file, error))
+        return false;
     for (int field = 0; field < HS_STORED_FIELDS; field++)
         copy_link(file->newest, file->id, hs_field_names[field]);
     copy_link(file->newest, file->id, "progress");

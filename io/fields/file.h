@@ -43,8 +43,8 @@ int64_t hs_fields_file_survey(const hs_fields_options *options);
 
 bool hs_fields_file_prepare(hs_fields_file *file, const hs_moment *moment, hs_fields_space *space,
                             hs_error *error);
-bool hs_fields_file_commit(hs_fields_file *file, const hs_moment *moment, bool sync,
-                           hs_error *error);
+bool hs_fields_file_commit(hs_fields_file *file, const hs_moment *moment, uint64_t checksum,
+                           bool sync, hs_error *error);
 
 // Drops a step that was not committed. The next prepare starts afresh.
 void hs_fields_file_close(hs_fields_file *file);

@@ -7,25 +7,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STATE_COLUMNS = 10, SETTING_COUNT = 7 };
+enum { STATE_COLUMNS = 10, SETTING_COUNT = 8 };
 
 // Together with the states, these decide the answer.
 typedef struct {
     const char *name;
     size_t count;
     double values[3];
+    bool optional; // older files lack it, which stands for 0
 } setting;
 
 static void list_settings(const hs_problem *p, setting list[SETTING_COUNT]) {
     const size_t dims = (size_t)p->dims;
     const setting settings[SETTING_COUNT] = {
-        {"cells", dims, {(double)p->cells[0], (double)p->cells[1], (double)p->cells[2]}},
-        {"mirror", dims, {(double)p->mirror[0], (double)p->mirror[1], (double)p->mirror[2]}},
-        {"lower_corner", dims, {p->lo[0], p->lo[1], p->lo[2]}},
-        {"upper_corner", dims, {p->hi[0], p->hi[1], p->hi[2]}},
-        {"timestep", 1, {p->timestep}},
-        {"inverse_density", 1, {p->inverse_density}},
-        {"exchange_fraction", 1, {p->exchange_fraction}},
+        {"cells", dims, .values = {(double)p->cells[0], (double)p->cells[1], (double)p->cells[2]}},
+        {"mirror", dims,
+         .values = {(double)p->mirror[0], (double)p->mirror[1], (double)p->mirror[2]}},
+        {"lower_corner", dims, .values = {p->lo[0], p->lo[1], p->lo[2]}},
+        {"upper_corner", dims, .values = {p->hi[0], p->hi[1], p->hi[2]}},
+        {"timestep", 1, .values = {p->timestep}},
+        {"inverse_density", 1, .values = {p->inverse_density}},
+        {"exchange_fraction", 1, .values = {p->exchange_fraction}},
+        {"noise", 1, .values = {p->noise}, .optional = true},
     };
     memcpy(list, settings, sizeof settings);
 }
@@ -108,8 +111,10 @@ static words spell(const double *values, size_t count) {
 }
 
 static bool same_setting(hid_t group, const char *path, const setting *ours, hs_error *error) {
-    size_t count;
-    double *theirs = hs_hdf5_read_array(group, ours->name, &count);
+    size_t count = 1;
+    const bool absent = ours->optional && H5Lexists(group, ours->name, H5P_DEFAULT) == 0;
+    double *theirs =
+        absent ? hs_calloc(1, sizeof *theirs) : hs_hdf5_read_array(group, ours->name, &count);
     bool ok = hs_fields_intact(path, error);
     if (ok && (count != ours->count || common_length(theirs, count, ours->values, count) < count))
         ok = hs_fail(error, HS_EXIT_INPUT, "%s is of another problem: %s is %s there and %s here",

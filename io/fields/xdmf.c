@@ -1,12 +1,17 @@
-// XDMF 2, which both programs read.
+// XDMF version 2, which both ParaView and VisIt read.
 #include "io/fields/xdmf.h"
 
 #include "io/fields/problem.h"
-#include "io/file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define OPENING                                                                                    \
+    "<?xml version=\"1.0\"?>\n<Xdmf Version=\"2.0\">\n<Domain>\n<Grid Name=\"heatscale\""
+
+const hs_file_kind hs_xdmf_kind = {.noun = "description of heatscale's fields",
+                                   .starts = {OPENING "*"}};
 
 typedef struct {
     FILE *out;
@@ -64,9 +69,7 @@ bool hs_xdmf_write(const char *path, const hs_fields_file *file, hs_error *error
                           hs_fields_mesh(problem), problem->dims};
     if (!xml.out)
         hs_die("out of memory for %s", path);
-    fputs("<?xml version=\"1.0\"?>\n<Xdmf Version=\"2.0\">\n<Domain>\n"
-          "<Grid Name=\"heatscale\" GridType=\"Collection\" CollectionType=\"Temporal\">\n",
-          xml.out);
+    fputs(OPENING " GridType=\"Collection\" CollectionType=\"Temporal\">\n", xml.out);
     for (size_t i = 0; i < file->step_count; i++) {
         // A lone step is read from the root, where its successor will be too.
         char group[32] = "";
