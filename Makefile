@@ -59,7 +59,9 @@ link = $(call step,link) $(LINKER_$(1)) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(fil
 MODELS := mpi omp hybrid $(if $(HAVE_NVCC),cuda)
 DRIVERS := $(MODELS:%=$(BUILD)/heatscale-%)
 
-all: $(DRIVERS) $(BUILD)/heatscale ## build the drivers and the heatscale command; installs nothing
+BINDER := $(BUILD)/heatscale-bind
+
+all: $(DRIVERS) $(BINDER) $(BUILD)/heatscale ## build the drivers and the heatscale command; installs nothing
 ifndef HAVE_NVCC
 	@echo "heatscale-cuda was not built, because there is no nvcc. The other drivers are ready."
 endif
@@ -67,6 +69,10 @@ endif
 $(addprefix $(BUILD)/heatscale-,mpi omp hybrid cuda): \
 $(BUILD)/heatscale-%: $(BUILD)/obj/drivers/main_%.o $(BUILD)/lib/%.a
 	$(call link,$*)
+
+# Every rank starts as this program, so it links neither MPI nor HDF5.
+$(BINDER): $(call objects,machine/bind/*.c machine/gpus.c base/error.c)
+	$(call step,link) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(HWLOC_LIBS) -ldl $(LDLIBS)
 
 $(BUILD)/heatscale: FORCE
 	$(call update,mk/write-launcher $(call quote,$(abspath $(BUILD))) \

@@ -26,11 +26,11 @@ install: ## install under PREFIX (and DESTDIR), with whatever that lacks
 	@umask 022 && $(MAKE) $(OWN_SETTINGS) setup
 	@$(MAKE) $(OWN_SETTINGS) $(PARALLEL) install-files
 
-install-files: $(DRIVERS) ## install heatscale's own files alone; downloads nothing
+install-files: $(DRIVERS) $(BINDER) ## install heatscale's own files alone; downloads nothing
 	@$(absolute_prefix)
 	rm -rf $(call staged,$(OWN_LIBDIR)/python)
 	umask 022 && mkdir -p $(call staged,$(BINDIR))
-	install -m 755 $(DRIVERS) $(wildcard $(BUILD)/heatscale-smpi) $(call staged,$(BINDIR))
+	install -m 755 $(DRIVERS) $(BINDER) $(wildcard $(BUILD)/heatscale-smpi) $(call staged,$(BINDIR))
 	@$(call copy,scripts,heatscale,$(OWN_LIBDIR)/python)
 	@$(call copy,.,$(DATA),$(OWN_DATADIR))
 	@python=$$($(call quote,$(PYTHON)) -c 'import sys; print(sys.executable)') && \
@@ -50,7 +50,7 @@ copy = $(call files,$(1),$(2)) | while read -r file; do \
 # Decks and machine files that users have put beside ours stay.
 uninstall: ## remove what install put under PREFIX
 	@$(absolute_prefix)
-	rm -f $(foreach name,heatscale $(addprefix heatscale-,mpi omp hybrid cuda smpi), \
+	rm -f $(foreach name,heatscale $(addprefix heatscale-,mpi omp hybrid cuda smpi bind), \
 	    $(call staged,$(BINDIR)/$(name)))
 	rm -rf $(call staged,$(OWN_LIBDIR))
 	@$(call files,.,$(DATA)) | while read -r file; do rm -f $(call staged,$(OWN_DATADIR))"/$$file"; done

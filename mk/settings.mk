@@ -99,7 +99,7 @@ HDF5_NEEDS_MPI := $(shell $(CC) $(ALL_CPPFLAGS) $(HDF5_CFLAGS) -include H5pubcon
 HDF5_CC = $(if $(HDF5_NEEDS_MPI),$(MPICC),$(CC))
 
 LIBRARY_CFLAGS = $(HDF5_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(CMOCKA_CFLAGS)
-LIBS = $(HDF5_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) -lm -pthread $(LDLIBS)
+LIBS = $(HDF5_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) -lm -ldl -pthread $(LDLIBS)
 
 # ---- CUDA. `make NVCC=` leaves it out.
 

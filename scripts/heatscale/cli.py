@@ -32,7 +32,7 @@ def _status(args: argparse.Namespace) -> int:
 
 
 def _init(args: argparse.Namespace) -> int:
-    return init(args.file, args.partition, args.local)
+    return init(args.file, args.partition, args.local, args.account)
 
 
 def _bench(args: argparse.Namespace) -> int:
@@ -125,9 +125,12 @@ def _parser() -> argparse.ArgumentParser:
     add("folder", type=Path, metavar="DIR")
     add("--estimates", action="store_true", help="instead, print each point's estimated time beside the measured one")
 
-    add = command("init", _init, "draft a machine file, from sinfo if there is one, or from this computer").add_argument
+    add = command(
+        "init", _init, "draft a machine file, from a Slurm node if there is one, or this computer"
+    ).add_argument
     add("file", type=Path, nargs="?", metavar="FILE", help="where to write it (default: print it)")
     add("--partition", metavar="NAME", help="the Slurm partition to describe (default: the cluster's own default)")
+    add("--account", metavar="NAME", help="for the short job that reads a node's topology, and for the file")
     add("--local", action="store_true", help="describe this computer even if it has Slurm")
 
     add = command("report", _report, "make report.html, summary.csv and figures/ from a result folder").add_argument

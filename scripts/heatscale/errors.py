@@ -1,8 +1,10 @@
-"""The one exception that the command line turns into a message."""
+"""The one exception that the command line turns into a message, and notes that stop nothing."""
 
 import difflib
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 
 class InputError(Exception):
@@ -16,6 +18,12 @@ def about(subject: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{subject}: {error}") from error
+
+
+@cache
+def note(message: str) -> None:
+    """Tell the user, once."""
+    print(f"heatscale: note: {message}", file=sys.stderr)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

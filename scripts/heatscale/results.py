@@ -58,10 +58,16 @@ class Layout:
     ranks: int
     threads: int
     nodes: int
+    placement: str = "packed"  # or "spread" evenly over each node
+    smt: int = 1  # workers a core
 
     @property
     def workers(self) -> int:
         return self.ranks * self.threads
+
+    @property
+    def cores(self) -> int:
+        return -(-self.workers // (self.nodes * self.smt)) * self.nodes
 
     def __str__(self) -> str:
         return f"{self.ranks} x {self.threads}" + f" on {self.nodes} nodes" * (self.nodes > 1)

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from sweeping import script, wait_for
 
-CLIENTS = ("sbatch", "scancel", "sinfo", "squeue")
+CLIENTS = ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
 CONFIG = """\
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)

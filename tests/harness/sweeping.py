@@ -11,7 +11,6 @@ import pytest
 
 from conftest import BUILD, ROOT
 from heatscale import results
-from heatscale.sweep import host
 
 PATIENCE = 240
 
@@ -19,7 +18,7 @@ HOSTILE = "=a b 'c' \"d\" $(touch pwned) `touch pwned` <script>;&%j"
 
 ONCE = "[runs]\nrepeats = 1\nmax_repeats = 1\nwarmup = false\nprobe = false\n"
 
-needs_two_cores = pytest.mark.skipif(len(host.cores()) < 2, reason="binding two workers takes two cores")
+needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="binding two workers takes two cores")
 
 
 def toml(value):

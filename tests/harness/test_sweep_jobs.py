@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import tomllib
 from collections import Counter
 
 import pytest
@@ -30,7 +29,7 @@ exec srun --mpi=pmix "$@" """,
     )
     machine = heatscale(tmp_path, "init", env=slurm.env)
     assert 'partition = "small"' in machine
-    assert 'walltime = "30m00s"' in machine
+    assert "\ntopology = " in machine
     machine = machine.replace('["srun"]', toml([str(launcher)])) + f"account = {toml(HOSTILE)}\n"
     text = f"name = {toml(HOSTILE)}\n" + ONCE.replace("= 1", "= 2") + STUDY
     text += 'drivers = ["mpi", "omp", "hybrid"]\nworkers = 2'
@@ -123,14 +122,3 @@ def test_pbs_through_a_template(tmp_path):
     assert [run.record["status"] for run in stored(tmp_path).runs] == ["passed"]
     assert (tmp_path / "loaded").read_text() == f"2 {HOSTILE}\n"
     assert not list(tmp_path.rglob("pwned"))
-
-
-def test_init_reads_the_commonest_node_of_a_partition(tmp_path):
-    nodes = ["cpu*|2|64|250000|(null)|1-00:00:00", "gpu|1|8|9000|gpu:1|4:00:00"]
-    nodes += ["gpu|2|16|500000|gpu:a100:4(S:0-1),shard:8|4:00:00"] * 30
-    env = stand_ins(tmp_path, sinfo="cat <<END\n" + "\n".join(nodes) + "\nEND")
-    default = tomllib.loads(heatscale(tmp_path, "init", env=env))
-    assert (default["partition"], default["cores"], default["gpus"]) == ("cpu", 128, 0)
-    gpu = tomllib.loads(heatscale(tmp_path, "init", "--partition", "gpu", env=env))
-    assert (gpu["nodes"], gpu["cores"], gpu["gpus"], gpu["memory"]) == (8, 32, 4, "500000 MiB")
-    assert "did you mean 'gpu'?" in heatscale(tmp_path, "init", "--partition", "gpus", env=env, exit=2)

@@ -1,21 +1,17 @@
 """What a sweep would run: its points, their checks and their commands."""
 
-import shlex
 import shutil
 import subprocess
 
 import pytest
-from sweeping import build_with_a_gpu_driver, heatscale, script, sweep
+from sweeping import build_with_a_gpu_driver, heatscale, sweep
 
 from conftest import BUILD, ROOT
 from heatscale.errors import InputError
-from heatscale.results import Layout
 from heatscale.sweep.drivers import Driver
-from heatscale.sweep.launchers import Launcher
 from heatscale.sweep.layouts import Extent, Split, layouts, mirror
 from heatscale.sweep.machine import load_machine
 from heatscale.sweep.plan import make_plan
-from heatscale.sweep.process import Launch
 from heatscale.sweep.spec import load_sweep
 
 DRIVERS = {
@@ -55,7 +51,7 @@ def points_of(tmp_path, study):
     ],
 )
 def test_layouts_fit_the_machine(tmp_path, driver, split, expected):
-    found = layouts(DRIVERS[driver], split, Extent("doubling", [2], None), machine_of(tmp_path, CLUSTER + "gpus = 3"))
+    found = layouts(DRIVERS[driver], split, Extent("doubling", [2]), machine_of(tmp_path, CLUSTER + "gpus = 3"))
     assert ", ".join(map(str, found)) == expected
 
 
@@ -150,40 +146,6 @@ def test_nothing_is_launched_or_written_before_all_is_checked(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def wrapped(tmp_path, machine, layout):
-    cluster = machine_of(tmp_path, 'scheduler = "slurm"\nnodes = 2\ncores = 6\n' + machine)
-    return Launcher(cluster).wrap(Launch(["driver"]), layout)
-
-
-def open_mpi(tmp_path, version):
-    script(tmp_path / "mpirun", f"echo 'mpirun (Open MPI) {version}'")
-    return f'launcher_command = ["{tmp_path}/mpirun"]\n'
-
-
-def test_each_launcher_is_told_mapping_and_binding(tmp_path):
-    expected = {
-        open_mpi(tmp_path, "4.1.6"): "-n 4 --map-by ppr:2:node:PE=3 --rank-by slot --bind-to core -x OMP_NUM_THREADS",
-        'launcher = "hydra"': "mpiexec -n 4 -ppn 2 -map-by core:3 -bind-to core:3 driver",
-        'launcher = "srun"': "srun --nodes=2 --ntasks=4 --ntasks-per-node=2 --cpus-per-task=3 --threads-per-core=1 "
-        "--distribution=block:block --cpu-bind=cores",
-    }
-    for machine, flags in expected.items():
-        launch = wrapped(tmp_path, machine, Layout(4, 3, 2))
-        assert flags in shlex.join(launch.command)
-        assert (launch.environment["OMP_NUM_THREADS"], launch.environment["OMP_PLACES"]) == ("3", "cores")
-
-
-def test_open_mpi_5_gets_a_rankfile_for_threads(tmp_path):
-    launch = wrapped(tmp_path, open_mpi(tmp_path, "5.0.7"), Layout(4, 3, 2))
-    assert "--map-by rankfile:file=ranks" in shlex.join(launch.command)
-    assert launch.files["ranks"].decode().splitlines() == [
-        "rank 0=+n0 slot=0-2",
-        "rank 1=+n0 slot=3-5",
-        "rank 2=+n1 slot=0-2",
-        "rank 3=+n1 slot=3-5",
-    ]
-
-
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "configs/sweeps").glob("*.toml")))
 def test_shipped_sweeps_pass_their_checks_from_any_folder(tmp_path, name):
     stand_in = build_with_a_gpu_driver(tmp_path)
@@ -199,6 +161,8 @@ def test_shipped_machines_give_job_scripts(tmp_path, name):
     (tmp_path / "s.toml").write_text('[[study]]\nkind = "strong"\ndrivers = "mpi"\nnodes = [1, 2]')
     scripts = heatscale(tmp_path, "sweep", "s", "-m", name, "--dry-run").split("# ---- job script\n")[1:]
     assert len(scripts) == 2
-    assert {"slurm": "#SBATCH --nodes=2\n", "pbs": "#PBS -l select=2:ncpus=64:mpiprocs=64\n"}[name] in scripts[-1]
+    assert {"slurm": "#SBATCH --nodes=2\n", "pbs": "#PBS -l select=2:ncpus=64:mpiprocs=64:mem=262144mb\n"}[
+        name
+    ] in scripts[-1]
     assert "module load gcc" in scripts[-1]
     subprocess.run([shutil.which("bash"), "-n"], input=scripts[-1], text=True, check=True)

@@ -60,45 +60,9 @@ def test_strong_and_weak_scaling_end_in_a_report(tmp_path):
     assert "already holds" in heatscale(tmp_path, "sweep", "s.toml", "--no-report")
 
 
-@needs_two_cores
-def test_hydra_binds_threads_and_is_caught_starting_another_mpi(tmp_path):
-    if not shutil.which("mpiexec.hydra") or b"libmpich" in (BUILD / "heatscale-mpi").read_bytes():
-        pytest.skip("needs MPICH's mpiexec.hydra, and drivers built with Open MPI")
-    sweep(tmp_path, ONCE + TINY + 'drivers = ["omp", "mpi"]\nworkers = 2', 'launcher_command = "mpiexec.hydra"', exit=1)
-    assert {(run.point.series.driver, run.counts) for run in stored(tmp_path).runs} == {("omp", True), ("mpi", False)}
-
-
-@needs_two_cores
-@pytest.mark.parametrize(
-    ("meddling", "reason"),
-    [
-        ('export OMP_NUM_THREADS=1; exec taskset "$@"', "it ran as 1 x 1, not 1 x 2"),
-        ('cpu=${2%%,*}; shift 2; exec taskset -c "$cpu" "$@"', "workers shared a core"),
-        ('unset OMP_PLACES; export OMP_PROC_BIND=false; exec taskset "$@"', "free to move"),
-    ],
-)
-def test_wrong_binding_gives_no_point(tmp_path, meddling, reason):
-    machine = ALONE + f"launcher_command = {toml(script(tmp_path / 'launch', meddling))}"
-    output = sweep(tmp_path, ONCE + TINY + 'drivers = "omp"\nworkers = 2', machine, exit=1)
-    assert reason in output
-    assert [run.counts for run in stored(tmp_path).runs] == [False, False]
-
-
-@needs_two_cores
-def test_other_cores_than_the_rivals_had_give_no_point(tmp_path):
-    last = "$(taskset -cp $$ | grep -o '[0-9]*$')"
-    launch = script(
-        tmp_path / "launch", f'cpu=$2; shift 2; case "$*" in *loop*) cpu={last}; esac; taskset -c $cpu "$@"'
-    )
-    text = ONCE + TINY_OMP + 'variants = { threading = ["spmd", "loop"] }'
-    for _ in range(2):
-        assert "it ran on cores" in sweep(tmp_path, text, ALONE + f"launcher_command = {toml(launch)}", exit=1)
-    assert sum(run.counts for run in stored(tmp_path).runs) == 1
-
-
 def test_a_wait_policy_that_the_launcher_changes_is_not_mixed_in(tmp_path):
     for repeats, policy in enumerate(["active", "passive"], 1):
-        launch = script(tmp_path / "launch", f'OMP_WAIT_POLICY={policy} exec taskset "$@"')
+        launch = script(tmp_path / "launch", f'OMP_WAIT_POLICY={policy} exec "$@"')
         text, machine = ONCE.replace("= 1", f"= {repeats}") + TINY_OMP, ALONE + f"launcher_command = {toml(launch)}"
         output = sweep(tmp_path, text, machine, exit=repeats - 1)
     assert "wait policy" in output

@@ -92,7 +92,7 @@ def measure(parts: list[str], selection: Selection, machine: Machine, work: Path
     with supervise(work) as supervisor:
         for part, dims, driver in itertools.product(parts, selection.dims, selection.drivers_on(machine)):
             timing, yardstick = CHORES[part]
-            places = layouts(driver, Split(), Extent([selection.workers_of(driver, machine)], [], None), machine)
+            places = layouts(driver, Split(), Extent([selection.workers_of(driver, machine)], []), machine)
             if not places:  # Threads do not span nodes.
                 continue
             chores = _Chores(

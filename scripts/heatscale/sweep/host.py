@@ -6,11 +6,11 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 
 from heatscale.errors import InputError
 
-CPUS = Path("/sys/devices/system/cpu")
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -40,18 +40,27 @@ def answer(command: Sequence[str], cwd: Path | None = None) -> str:
     return result.stdout
 
 
-def cores() -> list[int]:
-    """One CPU of each core that this process may use, socket by socket, and no more than a container's quota."""
-    first: dict[tuple[int, str], int] = {}
-    for cpu in sorted(os.sched_getaffinity(0)):
-        topology = CPUS / f"cpu{cpu}" / "topology"
-        names = ("physical_package_id", "thread_siblings_list")
-        # Sandboxes show no topology.
-        socket, siblings = ((topology / name).read_text() for name in names) if topology.exists() else ("0", str(cpu))
-        first.setdefault((int(socket), siblings), cpu)
-    ordered = [first[core] for core in sorted(first, key=lambda core: core[0])]
+def cpu_quota() -> int | None:
+    """The CPUs' worth of time that a container gives, if it sets a limit."""
     quota, period = CPU_QUOTA.read_text().split() if CPU_QUOTA.exists() else ("max", "1")
-    return ordered if quota == "max" else ordered[: max(1, int(quota) // int(period))]
+    return None if quota == "max" else max(1, int(quota) // int(period))
+
+
+def given_mask() -> str | None:
+    """The CPUs to which this process was confined, as by taskset.
+
+    A scheduler's own masks do not count. They differ from node to node, and its launchers know them.
+    """
+    mask, whole = sorted(os.sched_getaffinity(0)), os.cpu_count() or 0
+    if allocated_nodes():
+        whole = 0 if "SLURM_STEP_ID" in os.environ else int(os.environ.get("SLURM_CPUS_ON_NODE", "0"))
+    return cpu_list(mask) if len(mask) < whole else None
+
+
+def cpu_list(cpus: Sequence[int]) -> str:
+    """In the given order, with runs written as in "0-3,8"."""
+    runs = ([cpu for _, cpu in run] for _, run in groupby(enumerate(cpus), lambda pair: pair[1] - pair[0]))
+    return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def memory() -> float:

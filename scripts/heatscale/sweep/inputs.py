@@ -11,7 +11,6 @@ from typing import Any
 
 from heatscale.results import VARIABLES
 from heatscale.sweep import host
-from heatscale.sweep.launchers import thread_binding
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.privacy import without_paths
 from heatscale.sweep.process import MEDDLING
@@ -40,11 +39,12 @@ def describe_inputs(
     timed = {"launcher", "launcher_command", "cores", "gpus", "ranks_per_gpu", "environment", "network"}
     timed |= {"hosts", "partition", "directives", "modules", "setup"}
     used = sorted({each.program for study in sweep.studies for each in study.series if each.program})
+    settings = {key: value for key, value in asdict(machine).items() if key in timed}
     inputs: dict[str, Any] = {
         "binaries": sorted(f"{path.name} {value}" for path, value in digests.items()),
         "decks": sorted({f"{study.deck.name} {digest(study.deck)}" for study in sweep.studies}),
         "programs": {name: _published(asdict(replace(sweep.programs[name], path=None))) for name in used},
-        "machine settings": _published({key: value for key, value in asdict(machine).items() if key in timed}),
+        "machine settings": _published(settings | {"topology": str(machine.topology)}),
     }
     if not machine.needs_job:  # A job has other variables than the login node, from its modules and its scheduler.
         inputs[VARIABLES] = _inherited_tuning(machine)
@@ -62,12 +62,11 @@ def _libraries(path: Path, digest: str, runtime: Runtime, machine: Machine) -> t
 
 def _inherited_tuning(machine: Machine) -> dict[str, str]:
     """The variables of this process that tune a run, unless the launch replaces or drops them."""
-    replaced = machine.environment | thread_binding(1)
     return {
         name: value if without_paths(value) == value else f"{without_paths(value)} ({_text_digest(value)})"
         for name, value in sorted(os.environ.items())
         if name.startswith(TUNING)
-        and not (name in replaced or name.startswith(MEDDLING) or NEW_IN_EACH_JOB.search(name))
+        and not (name in machine.environment or name.startswith(MEDDLING) or NEW_IN_EACH_JOB.search(name))
     }
 
 

@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import math
 import re
 import shlex
 import sys
@@ -69,6 +70,8 @@ def script(plan: Plan, node_counts: list[int], arguments: list[str], folder: Pat
             name=re.sub(r"[^A-Za-z0-9._]+", "-", f"heatscale {plan.sweep.name}")[:50],
             nodes=max(node_counts),
             cores=machine.cores,
+            smt=max(task.point.layout.smt for task in tasks),
+            memory=int((machine.memory if math.isfinite(machine.memory) else max(map(_memory, tasks))) / 2**20),
             gpus=machine.gpus if uses_gpus else 0,
             walltime=clock(forecast.cost(plan, tasks).walltime),
             partition=machine.partition,
@@ -80,6 +83,12 @@ def script(plan: Plan, node_counts: list[int], arguments: list[str], folder: Pat
         )
     except jinja2.TemplateError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _memory(task: Task) -> float:
+    """Of a node, with room for MPI and the harness. A PBS job that asks for no memory can get 256 MB."""
+    layout = task.point.layout
+    return 1.25 * task.memory + 2**27 * layout.ranks / layout.nodes + 2**30
 
 
 def _directive(value: str) -> str:

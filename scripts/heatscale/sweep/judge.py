@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from heatscale.results import Layout, Point, Record, Run
+from heatscale.results import Point, Record, Run
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.outside import Program
+from heatscale.sweep.placed import PlacementCheck
 from heatscale.sweep.privacy import without_paths
 from heatscale.sweep.problems import iterates_of
 from heatscale.sweep.process import Outcome
@@ -31,12 +32,12 @@ class Judge:
     """Remembers the conditions of the good runs so far, since later ones must match them."""
 
     def __init__(self, machine: Machine, earlier: Iterable[Run]) -> None:
-        self.machine = machine
+        self.placement = PlacementCheck(machine)
         self.conditions: dict[object, object] = {}
         for run in earlier:
             if run.record and not run.rejected:
                 self._unlike_before(run.point, run.record)
-                self._other_cores(run.point, run.record)
+                self.placement.other_cpus(run.point, run.record)
 
     def run(self, point: Point, repeat: int, outcome: Outcome, program: Program | None) -> Run:
         if program:
@@ -60,39 +61,13 @@ class Judge:
             iterates=iterates_of(record),
             setup=record["time"].get("setup"),
         )
-        fault = _bad_figures(run.time, run.answer) or self._other_cores(point, record)
+        fault = _bad_figures(run.time, run.answer) or self.placement.other_cpus(point, record)
         return replace(run, rejected=fault or self._unlike_before(point, record))
 
     def record(self, point: Point, outcome: Outcome) -> tuple[Record | None, str | None]:
         """The record of a run or probe, and what is wrong with it."""
         record, fault = read_record(outcome)
-        return record, fault or (self._misplaced(point, record) if record else None)
-
-    def _misplaced(self, point: Point, record: Record) -> str | None:
-        model, placement, layout = record["model"], record["placement"], point.layout
-        if record["build"]["simulated"] != self.machine.simulated:
-            return "it is a simulated build on a real machine, or the reverse"
-        if (found := Layout(model["ranks"], model["threads"], model["nodes"])) != layout:
-            hint = "; is the launcher from the MPI that built the driver?" * (found.ranks == 1 < layout.ranks)
-            return f"bound wrongly: it ran as {found}, not {layout}{hint}"
-        if self.machine.simulated:
-            return None
-        if placement["shared_cores"]:
-            return "bound wrongly: workers shared a core"
-        if placement["unbound"]:
-            return "bound wrongly: a worker was free to move between cores"
-        if point.series.on_gpu:
-            gpus = len({(worker["host"], worker["gpu"]) for worker in placement["workers"]})
-            if gpus != (wanted := self.machine.gpus_for(layout) * layout.nodes):
-                return f"bound wrongly: it used {gpus} GPUs, not {wanted}"
-        return None
-
-    def _other_cores(self, point: Point, record: Record) -> str | None:
-        """Every model must have had the same cores."""
-        if self.machine.simulated or point.series.on_gpu or "workers" not in record["placement"]:
-            return None
-        cores = sorted({int(re.split("[-,]", worker["cpus"])[0]) for worker in record["placement"]["workers"]})
-        return self._differs((point.workers, point.layout.nodes), cores, "bound wrongly: it ran on cores")
+        return record, fault or (self.placement.misplaced(point, record) if record else None)
 
     def _unlike_before(self, point: Point, record: Record) -> str | None:
         """A node, a shared library or the user's shell can change under an unchanged binary."""

@@ -1,138 +1,177 @@
-"""The command that puts worker k of each node on that node's core k, under each launcher.
-
-The threaded drivers go through the launcher too. OpenMP numbers cores as the kernel does and launchers as hwloc does,
-so only the launcher's mask makes threads and ranks use the same cores.
-"""
+"""The command of a run. A launcher only starts so many unbound ranks on each node, and heatscale-bind places them."""
 
 import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from heatscale.errors import InputError
+from heatscale.errors import InputError, note, suggestion
 from heatscale.results import Layout
-from heatscale.sweep import host
+from heatscale.sweep import host, simgrid
 from heatscale.sweep.machine import LAUNCHERS, Machine
-from heatscale.sweep.process import Launch
+from heatscale.sweep.process import MEDDLING, Launch
+from heatscale.sweep.topology import binder, binder_options
 
-SIMGRID_SETTINGS = (
-    "smpi/host-speed:1Gf",
-    # Take the links as described. By default they are rescaled to behave like TCP on gigabit Ethernet.
-    "network/model:CM02",
-    "network/crosstraffic:0",
-    # By default collectives go rank by rank, and a test of a request costs 100 us.
-    "smpi/coll-selector:mpich",
-    "smpi/allreduce:rdb",
-    "smpi/test:0",
-    "smpi/iprobe:0",
-    "smpi/wtime:0",
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to ask one launcher for unbound ranks. The words may hold the {names} that `Launcher._fill` lists."""
+
+    flags: str = ""
+    local_rank: str | None = None  # the variable in which it numbers the ranks of a node
+    hosts: str = ""  # flags that name the nodes, where no scheduler does
+    version: str | None = None  # what its --version prints
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+DIALECTS = {
+    "openmpi": Dialect(
+        "-n {ranks} --map-by ppr:{ranks_per_node}:node --rank-by slot --bind-to none",
+        "OMPI_COMM_WORLD_LOCAL_RANK",
+        "--host {host_slots}",
+        "Open MPI|OpenRTE",
+    ),
+    # Intel's is a Hydra too, but it ignores -bind-to.
+    "hydra": Dialect(
+        "-n {ranks} -ppn {ranks_per_node} -bind-to none",
+        "MPI_LOCALRANKID",
+        "-hosts {hosts}",
+        "HYDRA",
+        {"I_MPI_PIN": "off"},
+    ),
+    "intel": Dialect(
+        "-n {ranks} -ppn {ranks_per_node}",
+        "MPI_LOCALRANKID",
+        "-hosts {hosts}",
+        r"Intel\(R\) MPI",
+        {"I_MPI_PIN": "off", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT": "off"},
+    ),
+    "pals": Dialect(
+        "-n {ranks} --ppn {ranks_per_node} --cpu-bind none",
+        "PALS_LOCAL_RANKID",
+        "--hosts {hosts}",
+        r"^\w+ version \d",
+    ),
+    # Without --cpus-per-task a step gets all the job's CPUs. Without --overlap it would wait for ever for those of an
+    # `srun --pty bash` that it is started in.
+    "srun": Dialect(
+        "--nodes={nodes} --ntasks={ranks} --ntasks-per-node={ranks_per_node} --distribution=block --cpu-bind=none "
+        "--overlap --kill-on-bad-exit=1 --export=ALL",
+        "SLURM_LOCALID",
+        version="^slurm",
+    ),
+    "template": Dialect(),
+    "none": Dialect(),
+}
+
+BINDING_FLAG = re.compile(
+    r"--?(bind-to|map-by|rank-by|rankfile|cpu[-_](bind|set|list)|gpu-bind|cpus-per-\w+|depth|hint|distribution"
+    r"|threads-per-core|gpus-per-task|exact)(=|$)"
 )
-
-
-def thread_binding(threads: int) -> dict[str, str]:
-    return {"OMP_NUM_THREADS": str(threads), "OMP_PLACES": "cores", "OMP_PROC_BIND": "close", "OMP_DYNAMIC": "false"}
+PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+REMEDY = "a sweep binds its workers itself, as a study's placement, smt, splits and workers_per_node say"
 
 
 class Launcher:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.flavour = _flavour(machine)
+        if not machine.simulated:
+            self._check_command()
+            note_dropped(os.environ)
 
-    def wrap(self, program: Launch, layout: Layout) -> Launch:
-        environment = self.machine.environment | program.environment | thread_binding(layout.threads)
-        files: dict[str, str] = {}
-        match self.flavour:
-            case "openmpi4" | "openmpi5":
-                flags, files = self._open_mpi(layout)
-                flags += [word for name in environment for word in ("-x", name)]
-            case "hydra":
-                flags = self._hydra(layout)
-            case "srun":
-                flags = _srun(layout)
-            case "simgrid":
-                flags, files = self._simgrid(layout)
-                environment = self.machine.environment | program.environment
-            case _:
-                flags = _taskset(layout)
-        command = [*self.machine.launcher_command, *flags, *program.command]
-        return Launch(command, environment, program.files | {name: body.encode() for name, body in files.items()})
+    def wrap(self, program: Launch, layout: Layout, on_gpu: bool = False) -> Launch:
+        machine = self.machine
+        environment = machine.environment | program.environment
+        if machine.simulated:
+            flags, files = simgrid.flags_and_files(machine, layout)
+            return Launch([*machine.launcher_command, *flags, *program.command], environment, program.files | files)
+        if self.flavour == "none" and layout.ranks > 1:
+            raise InputError(f'launcher "none" starts one rank, not {layout.ranks}')
 
-    def _open_mpi(self, layout: Layout) -> tuple[list[str], dict[str, str]]:
-        machine, per_node, threads = self.machine, layout.ranks // layout.nodes, layout.threads
-        flags = ["--allow-run-as-root"] * (os.geteuid() == 0) + ["-n", str(layout.ranks)]
-        if machine.hosts:
-            flags += ["--host", ",".join(f"{name}:{machine.cores}" for name in machine.hosts[: layout.nodes])]
-        if self.flavour == "openmpi4" or threads == 1:
-            return [
-                *flags,
-                "--map-by",
-                f"ppr:{per_node}:node:PE={threads}",
-                "--rank-by",
-                "slot",
-                "--bind-to",
-                "core",
-            ], {}
-        # With PE=, version 5 skips cores or gives up where a rank would span sockets. It takes that from a rankfile.
-        alone = not (machine.hosts or machine.scheduler or host.allocated_nodes() or machine.nodes > 1)
-        lines = []
-        for rank in range(layout.ranks):
-            node, first = "localhost" if alone else f"+n{rank // per_node}", rank % per_node * threads
-            lines.append(f"rank {rank}={node} slot={first}-{first + threads - 1}\n")
-        return [*flags, "--map-by", "rankfile:file=ranks"], {"ranks": "".join(lines)}
+        dialect = DIALECTS[self.flavour.rstrip("45")]
+        for name, value in environment.items():
+            if name.startswith(MEDDLING) and value != dialect.environment.get(name):
+                raise InputError(f"{name} cannot be set in [environment]: {REMEDY}")
+        environment = dialect.environment | environment
+        flags = [*dialect.hosts.split() * bool(machine.hosts), *dialect.flags.split()]
+        command = [self._fill(word, layout) for word in (*machine.launcher_command, *flags)]
+        if self.flavour.startswith("openmpi"):
+            environment = _without_opencl(environment)
+            command += _open_mpi_flags(layout, environment)
+        if self.flavour == "srun" and on_gpu:
+            command.append("--gpu-bind=none")
+        return Launch([*command, *self._binding(dialect, layout, on_gpu), *program.command], environment, program.files)
 
-    def _hydra(self, layout: Layout) -> list[str]:
-        hosts = ["-hosts", ",".join(self.machine.hosts[: layout.nodes])] if self.machine.hosts else []
-        counts = ["-n", str(layout.ranks), "-ppn", str(layout.ranks // layout.nodes)]
-        return [*hosts, *counts, "-map-by", f"core:{layout.threads}", "-bind-to", f"core:{layout.threads}"]
+    def _binding(self, dialect: Dialect, layout: Layout, on_gpu: bool) -> list[str]:
+        machine = self.machine
+        options = [*binder_options(layout, machine.gpus * on_gpu), *machine.topology.run_options()]
+        if variable := machine.local_rank or dialect.local_rank:
+            options.append(f"--rank-from={variable}")
+        if mask := not (machine.hosts or machine.needs_job) and host.given_mask():
+            options.append(f"--within={mask}")
+        return [binder(), *options, "--"]
 
-    def _simgrid(self, layout: Layout) -> tuple[list[str], dict[str, str]]:
-        """Each simulated core computes as fast as this computer's, so both get the same nominal speed."""
-        network = self.machine.network
-        assert network
-        platform = f"""<?xml version="1.0"?>
-<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
-<platform version="4.1">
-  <cluster id="cluster" prefix="node" suffix="" radical="0-{layout.nodes - 1}" core="{self.machine.cores}" speed="1Gf"
-           bw="{network.bandwidth:.0f}Bps" lat="{network.latency / 2:.12f}s"
-           loopback_bw="{network.local_bandwidth:.0f}Bps" loopback_lat="{network.local_latency:.12f}s"/>
-</platform>
-"""
-        hosts = "".join(f"node{node}\n" * (layout.ranks // layout.nodes) for node in range(layout.nodes))
-        flags = ["-np", str(layout.ranks), "-platform", "platform.xml", "-hostfile", "hosts", "-quiet"]
-        flags += [f"--cfg={setting}" for setting in SIMGRID_SETTINGS] + ["--log=root.thres:warning"]
-        return flags, {"platform.xml": platform, "hosts": hosts}
+    def _fill(self, word: str, layout: Layout) -> str:
+        hosts, cores = self.machine.hosts[: layout.nodes], self.machine.cores
+        values = {
+            "ranks": layout.ranks,
+            "nodes": layout.nodes,
+            "ranks_per_node": layout.ranks // layout.nodes,
+            "threads": layout.threads,
+            "cores": cores,
+            "gpus": self.machine.gpus,
+            "hosts": ",".join(hosts),
+            "host_slots": ",".join(f"{name}:{cores * layout.smt}" for name in hosts),
+        }
+        for name in PLACEHOLDER.findall(word):
+            if name not in values:
+                raise InputError(f"launcher_command has no {{{name}}} to fill in; {suggestion(name, values)}")
+        return PLACEHOLDER.sub(lambda match: str(values[match[1]]), word)
+
+    def _check_command(self) -> None:
+        """A template has to switch its launcher's binding off, so its flags are its own affair."""
+        for word in self.machine.launcher_command[1:]:
+            flag = BINDING_FLAG.match(word) or (self.flavour == "srun" and re.fullmatch(r"-[cm]\S*", word))
+            variable = word.startswith(MEDDLING) or f"OMPI_MCA_{word}".startswith(MEDDLING)
+            if (flag or variable) and self.flavour != "template":
+                raise InputError(f"launcher_command cannot have {word}: {REMEDY}")
 
 
-def _srun(layout: Layout) -> list[str]:
-    """From Slurm 22.05 on, srun does not inherit --cpus-per-task from the job."""
-    return [
-        f"--nodes={layout.nodes}",
-        f"--ntasks={layout.ranks}",
-        f"--ntasks-per-node={layout.ranks // layout.nodes}",
-        f"--cpus-per-task={layout.threads}",
-        "--threads-per-core=1",
-        "--distribution=block:block",
-        "--cpu-bind=cores",
-        "--kill-on-bad-exit=1",
-        "--export=ALL",
-    ]
+def _open_mpi_flags(layout: Layout, environment: dict[str, str]) -> list[str]:
+    """With more ranks than slots, Open MPI would refuse to start, or make the ranks yield as they wait."""
+    flags = ["--allow-run-as-root"] * (os.geteuid() == 0) + ["--use-hwthread-cpus"] * (layout.smt > 1)
+    return flags + [word for name in environment for word in ("-x", name)]
 
 
-def _taskset(layout: Layout) -> list[str]:
-    if layout.ranks > 1:
-        raise InputError(f'launcher "none" starts one rank, not {layout.ranks}')
-    return ["-c", ",".join(map(str, host.cores()[: layout.threads]))]
+def _without_opencl(environment: dict[str, str]) -> dict[str, str]:
+    """Once hwloc has loaded PoCL into mpirun, that library takes signals that were meant for the ranks."""
+    return {"HWLOC_COMPONENTS": os.environ.get("HWLOC_COMPONENTS", "-opencl")} | environment
+
+
+def note_dropped(inherited: Iterable[str]) -> None:
+    """Modules and login scripts set these too, so they are no reason to refuse. Slurm sets its own in every job."""
+    ours = ("SLURM_",) * (host.allocated_nodes() is not None)
+    if names := sorted(name for name in inherited if name.startswith(MEDDLING) and not name.startswith(ours)):
+        note(f"runs do not inherit {', '.join(names)}: {REMEDY}")
 
 
 def _flavour(machine: Machine) -> str:
+    """A key of DIALECTS or "simgrid". Open MPI's has its major version too."""
+    program = machine.launcher_command[0]
+    if re.search(r"\{ranks(_per_node)?\}", " ".join(machine.launcher_command)) and not machine.simulated:
+        return "template"
     if machine.launcher not in (None, "openmpi"):
         return str(machine.launcher)
-    program = machine.launcher_command[0]
-    version = host.ask([program, "--version"]).stdout
-    if "HYDRA" in version and not machine.launcher:
-        return "hydra"
-    if version.startswith("slurm") and not machine.launcher:
+    if Path(program).name == "srun" and not machine.launcher:
         return "srun"
-    if "Open MPI" in version or "OpenRTE" in version:
-        major = version.partition(") ")[2].partition(".")[0]
-        return "openmpi5" if major.isdecimal() and int(major) >= 5 else "openmpi4"
+    version = host.ask([program, "--version"]).stdout
+    for name, dialect in DIALECTS.items():
+        if dialect.version and machine.launcher in (None, name) and re.search(dialect.version, version):
+            major = re.search(r"\) (\d+)\.", version)
+            return name if name != "openmpi" else "openmpi5" if major and int(major[1]) >= 5 else "openmpi4"
     raise InputError(
-        f"'{program} --version' does not name Open MPI; set a machine file's launcher to one of {', '.join(LAUNCHERS)}"
+        f"'{program} --version' does not name {'Open MPI' if machine.launcher else 'a known launcher'}; set a machine "
+        f"file's launcher to one of {', '.join(LAUNCHERS)}, or make launcher_command a template with {{ranks}}"
     )

@@ -1,10 +1,12 @@
 """The machine file: where a sweep runs. What it leaves out is taken from this computer."""
 
 import math
+import os
 import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from heatscale.errors import about
 from heatscale.results import Layout
 from heatscale.sweep import host
 from heatscale.sweep.settings import (
@@ -21,8 +23,20 @@ from heatscale.sweep.settings import (
     text,
     whole,
 )
+from heatscale.sweep.topology import NodeMap, Topology, only_cores, read_topology
 
-LAUNCHERS = {"openmpi": "mpirun", "hydra": "mpiexec", "srun": "srun", "simgrid": "smpirun", "none": "taskset"}
+# Each with its usual command.
+LAUNCHERS = {
+    "openmpi": "mpirun",
+    "hydra": "mpiexec",
+    "intel": "mpiexec",
+    "pals": "mpiexec",
+    "srun": "srun",
+    "simgrid": "smpirun",
+    "none": "env",
+}
+MOST_CORES = 4096  # of a node; the drivers' sets of CPUs hold as many
+VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 JOB_KEYS = ("partition", "account", "walltime", "jobs", "modules", "setup", "directives", "template")
 
 
@@ -41,8 +55,10 @@ class Machine:
     name: str
     launcher: str | None  # None: whichever `launcher_command` turns out to be
     launcher_command: list[str]
+    local_rank: str | None  # the variable in which the launcher numbers a node's ranks, if it is not a known one
     hosts: list[str]
     nodes: int
+    topology: Topology
     cores: int  # this and the next two are per node
     memory: float
     gpus: int
@@ -75,6 +91,14 @@ class Machine:
         """The GPUs in use on each node. Ranks take them in turn."""
         return min(self.gpus, layout.ranks // layout.nodes)
 
+    def map(self, layout: Layout, on_gpu: bool = False) -> NodeMap:
+        """Where the workers go, which is the same on each node."""
+        return self.topology.map(layout, self.gpus * on_gpu)
+
+    def cache_bytes(self, layout: Layout) -> float:
+        """Of the L2 and L3 caches above the workers, on all nodes."""
+        return self.map(layout).cache * layout.nodes
+
 
 def load_machine(path: Path | None) -> Machine:
     """The machine in this file, or without one, this computer."""
@@ -92,15 +116,18 @@ def load_machine(path: Path | None) -> Machine:
     elsewhere = bool(scheduler or hosts or launcher == "simgrid")
     gpus = [] if elsewhere else host.gpu_memories()
     template = table.get("template", text, None)
+    topology = _topology(table, path.parent if path else Path(), elsewhere)
     return Machine(
         name=table.get("name", text, path.stem if path else host.processor()),
         launcher=launcher,
         launcher_command=table.get("launcher_command", several(text), [LAUNCHERS[launcher or "openmpi"]]),
+        local_rank=table.get("local_rank", _variable_name, None),
         hosts=hosts,
         nodes=table.need("nodes", count) if elsewhere and not hosts else _nodes_at_hand(table, hosts),
-        cores=table.need("cores", count) if elsewhere or "cores" in table else len(host.cores()),
+        topology=topology,
+        cores=topology.cores,
         memory=table.get("memory", size, math.inf if elsewhere else host.memory()),
-        gpus=table.get("gpus", whole, len(gpus)),
+        gpus=table.get("gpus", whole, topology.gpus if elsewhere else len(gpus)),
         gpu_memory=table.get("gpu_memory", size, min(gpus, default=math.inf)),
         bandwidth=table.get("bandwidth", rate, None),
         gpu_bandwidth=table.get("gpu_bandwidth", rate, None),
@@ -119,6 +146,37 @@ def load_machine(path: Path | None) -> Machine:
     )
 
 
+def _topology(table: Table, folder: Path, elsewhere: bool) -> Topology:
+    cores, source = table.get("cores", count, None), table.get("topology", text, None)
+    if cores and cores > MOST_CORES:
+        raise table.error(f"'cores' are those of one node, and {cores} are more than the limit of {MOST_CORES}")
+    if source:
+        described = _described_topology(table, source, folder, cores)
+        # A file that describes this very computer leaves it to the CPU mask how much of it to use.
+        whole_computer = described.cores * described.smt == os.cpu_count()
+        return read_topology(None, cores) if whole_computer and not elsewhere and host.given_mask() else described
+    if elsewhere:
+        if not cores:
+            raise table.error("'cores' is missing; give that, or better a 'topology'")
+        return only_cores(cores)
+    here = read_topology(None, cores or host.cpu_quota())
+    return only_cores(cores) if cores and cores > here.cores and not host.given_mask() else here
+
+
+def _described_topology(table: Table, source: str, folder: Path, cores: int | None) -> Topology:
+    if "/" in source or source.lower().endswith(".xml") or path_from(folder, source).is_file():
+        source = str(path_from(folder, source).absolute())
+        if not Path(source).is_file():
+            raise table.error(f"'topology' names {source}, which is not a file")
+    elif math.prod(map(int, re.findall(r"\d+", re.sub(r"\(.*?\)|\[.*?\]|\w+:", " ", source)))) > MOST_CORES:
+        raise table.error(f"'topology' has more than the limit of {MOST_CORES} hardware threads")
+    with about(f"{table.where}, 'topology'"):
+        described = read_topology(source, cores)
+    if cores and cores > described.cores:
+        raise table.error(f"'cores' is {cores}, but the topology has {described}")
+    return described
+
+
 def _check_keys_fit(table: Table, scheduler: str | None, launcher: str | None) -> None:
     """A key that would have no effect is a mistake."""
     for key in JOB_KEYS:
@@ -127,7 +185,7 @@ def _check_keys_fit(table: Table, scheduler: str | None, launcher: str | None) -
     if "network" in table and launcher != "simgrid":
         raise table.error('[network] describes a simulated cluster, so it needs launcher = "simgrid"')
     if "hosts" in table and (scheduler or launcher in ("srun", "simgrid", "none")):
-        raise table.error("'hosts' is for Open MPI or Hydra without a scheduler")
+        raise table.error("'hosts' is for an MPI library's own launcher, without a scheduler")
     if scheduler and launcher in ("simgrid", "none"):
         raise table.error(f"launcher '{launcher}' runs on this computer, so it takes no scheduler")
 
@@ -136,10 +194,16 @@ def _nodes_at_hand(table: Table, hosts: list[str]) -> int:
     return table.get("nodes", count, len(hosts) or host.allocated_nodes() or 1)
 
 
+def _variable_name(value: object) -> str:
+    if not VARIABLE.fullmatch(name := text(value).removeprefix("$")):
+        raise ValueError(f"must be the name of a variable, not {value!r}")
+    return name
+
+
 def read_environment(parent: Table) -> dict[str, str]:
     table = parent.table("environment", None)
     for name in table.values:
-        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        if not VARIABLE.fullmatch(name):
             raise table.error(f"{name!r} cannot be the name of a variable")
     return {name: table.need(name, lambda v: prose(str(v) if type(v) is int else v)) for name in table.values}
 

@@ -32,8 +32,17 @@ PR_SET_CHILD_SUBREAPER = 36
 OUTPUT = "output.txt"
 OUTPUT_BYTES = 1 << 24
 
-# Left in the user's shell, these would override or contradict the binding that the launcher is asked for.
-MEDDLING = ("GOMP_CPU_AFFINITY", "KMP_AFFINITY", "OMP_THREAD_LIMIT", "SLURM_CPU_BIND", "SLURM_HINT")
+# How the variables begin that would override or contradict a run's binding. Runs do not inherit them.
+MEDDLING = (
+    *("OMP_NUM_THREADS", "OMP_PLACES", "OMP_PROC_BIND", "OMP_DYNAMIC", "OMP_THREAD_LIMIT"),
+    *("GOMP_CPU_AFFINITY", "KMP_AFFINITY", "KMP_HW_SUBSET"),
+    *("OMPI_MCA_hwloc_base_binding", "OMPI_MCA_hwloc_base_cpu_", "OMPI_MCA_rmaps_base_mapping"),
+    *("PRTE_MCA_hwloc_default_binding", "PRTE_MCA_hwloc_default_cpu_list"),
+    *("HYDRA_BINDING", "HYDRA_MAPPING", "I_MPI_PIN", "MV2_CPU_", "MVP_CPU_", "PALS_CPU_BIND", "PALS_DEPTH"),
+    *("MV2_ENABLE_AFFINITY", "MVP_ENABLE_AFFINITY"),
+    *("SLURM_CPU_BIND", "SLURM_GPU_BIND", "SLURM_HINT", "SLURM_EXACT", "SLURM_THREADS_PER_CORE"),
+    *("SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK"),
+)
 
 
 class Stopped(BaseException):

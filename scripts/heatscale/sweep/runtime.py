@@ -9,7 +9,9 @@ from pathlib import Path
 
 from heatscale.errors import InputError
 from heatscale.sweep import host
+from heatscale.sweep.launchers import note_dropped
 from heatscale.sweep.machine import LAUNCHERS, Machine, read_environment
+from heatscale.sweep.process import MEDDLING
 from heatscale.sweep.settings import Table, choice, path_from, prose, several, text
 
 RUNTIME_KEYS = ("environment", "modules", "launcher", "launcher_command", "wrapper")
@@ -47,7 +49,11 @@ class Runtime:
         if "PATH" in (variables := self.variables(machine)):
             program = shutil.which(program, path=variables["PATH"]) or program
         launcher = self.launcher or (machine.launcher if same or not self.launcher_command else None)
-        return replace(machine, launcher=launcher, launcher_command=[program, *flags], environment=variables)
+        local_rank = machine.local_rank if same else None
+        command = [program, *flags]
+        return replace(
+            machine, launcher=launcher, launcher_command=command, local_rank=local_rank, environment=variables
+        )
 
 
 def read_runtime(table: Table, folder: Path) -> Runtime:
@@ -73,7 +79,11 @@ def _loaded(modules: tuple[str, ...]) -> tuple[dict[str, str], tuple[str, ...]]:
     if result.returncode:
         raise InputError(f"cannot load the modules {', '.join(modules)}: {result.stderr.strip()}")
     before, after = (_variables(listing) for listing in result.stdout.split("\0\0"))
-    return dict(sorted(after.items() - before.items())), tuple(sorted(before.keys() - after.keys()))
+    changed = dict(sorted(after.items() - before.items()))
+    note_dropped(changed)
+    return {name: value for name, value in changed.items() if not name.startswith(MEDDLING)}, tuple(
+        sorted(before.keys() - after.keys())
+    )
 
 
 def _variables(listing: str) -> dict[str, str]:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from heatscale.errors import InputError, suggestion
 from heatscale.sweep.drivers import Driver, available_drivers, named_driver
-from heatscale.sweep.layouts import Split, read_splits
+from heatscale.sweep.layouts import PLACEMENT_KEYS, Placement, Split, read_placements, read_splits
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.outside import Program
 from heatscale.sweep.runtime import RUNTIME_KEYS, Runtime, read_runtime
 from heatscale.sweep.settings import Table, build_folder, folded, path_from, several, text, word
 
-SERIES_KEYS = ("label", "drivers", "solvers", "variants", "splits", "program", "build", *RUNTIME_KEYS)
+SERIES_KEYS = ("label", "drivers", "solvers", "variants", "splits", *PLACEMENT_KEYS, "program", "build", *RUNTIME_KEYS)
 ALL, DEVICES = "all", "devices"  # in place of drivers' names
 
 Options = tuple[tuple[str, str], ...]
@@ -20,13 +20,14 @@ Options = tuple[tuple[str, str], ...]
 
 @dataclass(frozen=True)
 class SeriesSet:
-    """A series for each driver, solver, variant and split."""
+    """A series for each driver, solver, variant, placement and split."""
 
     label: str | None
     drivers: list[str] | None  # None: all that can run on the machine
     solvers: list[str | None]  # None: the deck's
     variants: list[dict[str, list[str]]]  # by the names of the drivers' options
     splits: list[Split] | None  # None: every split
+    placements: list[Placement]
     program: str | None
     build: Path
     runtime: Runtime
@@ -78,6 +79,7 @@ def read_series_set(table: Table, folder: Path, programs: dict[str, Program]) ->
         solvers=solvers or [None],
         variants=[_variants(each) for each in table.tables("variants", None)] or [{}],
         splits=table.get("splits", read_splits, [Split()]),
+        placements=read_placements(table),
         program=program,
         build=path_from(folder, table.get("build", text, str(build_folder()))),
         runtime=read_runtime(table, folder),

@@ -41,7 +41,7 @@ WORK: dict[str, Reader[object]] = {
     "criterion": choice("relative", "absolute"),
 }
 
-STUDY_KEYS = ("name", "kind", "deck", "cells", "workers", "nodes", "workers_per_node", "base", "series", "least_time")
+STUDY_KEYS = ("name", "kind", "deck", "cells", "workers", "nodes", "base", "series", "least_time")
 SWEEP_KEYS = ("name", "description", "machine", "runs", "defaults", "study", "program")
 
 
@@ -150,7 +150,6 @@ def _studies(table: Table, folder: Path, programs: dict[str, outside.Program]) -
     extent = Extent(
         table.get("workers", read_counts, usual_workers),
         table.get("nodes", read_counts, []),
-        table.get("workers_per_node", count, None),
     )
     sets = [own.over(table) for own in table.tables("series", SERIES_KEYS)] or [table]
     series = [read_series_set(each, folder, programs) for each in sets]

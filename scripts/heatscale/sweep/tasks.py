@@ -59,6 +59,7 @@ class Task:
     program: Program | None  # if it is not one of our drivers
     choices: tuple[str, ...]  # the options of its solver that its rivals may pin
     estimate: Estimate
+    memory: float  # bytes of its fields on each node
 
     def launch(self, more: Sequence[str] = ()) -> Launch:
         return self.place(replace(self.bare, command=[*self.bare.command, *more]))
@@ -150,10 +151,12 @@ class TaskMaker:
         )
         free = (name for name in choices.CHOICES if f"--{name}" not in options)
         pins = () if program else tuple(name for name in free if each.driver.has(name, series.solver))
-        return Task(point, executable, runtime, bare, place, probe, program, pins, expected)
+        return Task(
+            point, executable, runtime, bare, place, probe, program, pins, expected, plan["memory"] / layout.nodes
+        )
 
     def _placed(self, runtime: Runtime, layout: Layout, on_gpu: bool, launch: Launch) -> Launch:
-        return replace(self.launcher(runtime).wrap(launch, layout), dropped=runtime.dropped())
+        return replace(self.launcher(runtime).wrap(launch, layout, on_gpu), dropped=runtime.dropped())
 
     def _options(self, order: Order, workers: int) -> dict[str, str]:
         each = order.candidate
