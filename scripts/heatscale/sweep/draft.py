@@ -34,6 +34,13 @@ class _NodeKind:
     def gpus(self) -> int:
         return sum(map(int, re.findall(r"\bgpu(?::[^:,(]+)?:(\d+)(?=[,(]|$)", self.gres)))
 
+    @property
+    def max_walltime(self) -> str:
+        """A line of the draft. Slurm leaves the hours out below one."""
+        if ":" not in self.time_limit:
+            return "# The partition has no time limit."
+        return f'max_walltime = "{"0:" * (self.time_limit.count(":") == 1)}{self.time_limit.zfill(5)}"'
+
 
 def init(path: Path | None, partition: str | None, local: bool, account: str | None = None) -> int:
     xml_path = path and path.parent / f"{path.stem}-topology.xml"
@@ -87,9 +94,10 @@ def _from_slurm(wanted: str | None, account: str | None, xml_path: Path | None) 
     name, kinds = _partition(wanted)
     kind = max(kinds, key=lambda each: len(kinds[each]))
     others = [node for each in kinds if each != kind for node in kinds[each]]
-    cores = _cores_for_jobs(kinds[kind][0], kind)
+    cores, cpus = _room_for_jobs(kinds[kind][0], kind)
 
-    flags = [f"--partition={name}", "--nodes=1", "--ntasks=1", "--exclusive", "--cpu-bind=none", "--time=1"]
+    flags = [f"--partition={name}", "--nodes=1", "--ntasks=1", f"--cpus-per-task={cpus}"]
+    flags += ["--exclusive", "--cpu-bind=none", "--time=1"]
     flags += [f"--account={account}"] * bool(account) + [f"--gpus-per-node={kind.gpus}"] * bool(kind.gpus)
     capture = [*flags, *[f"--exclude={','.join(others)}"] * bool(others), binder(), "--print=xml"]
     print(f"# Asking a node of {name} for its topology, in a job of a few seconds.", file=sys.stderr)
@@ -104,7 +112,8 @@ def _from_slurm(wanted: str | None, account: str | None, xml_path: Path | None) 
     return f"""\
 name = {_quoted(name)}
 scheduler = "slurm"
-partition = {_quoted(name)}  # its time limit is {kind.time_limit}
+partition = {_quoted(name)}
+{kind.max_walltime}
 {f"account = {_quoted(account)}" if account else '# account = "my-project"'}
 # modules = ["gcc", "openmpi"]
 
@@ -137,13 +146,13 @@ def _partition(wanted: str | None) -> tuple[str, dict[_NodeKind, list[str]]]:
     return name, kinds
 
 
-def _cores_for_jobs(node: str, kind: _NodeKind) -> int:
-    """sinfo also counts the cores that are kept for the system. Slurm's CPUs may be cores or hardware threads."""
+def _room_for_jobs(node: str, kind: _NodeKind) -> tuple[int, int]:
+    """The cores, and Slurm's CPUs, which may be hardware threads. sinfo also counts those kept for the system."""
     cores = int(kind.sockets) * int(kind.cores_per_socket)
     shown = {key: int(n) for key, n in re.findall(r"(\w+)=(\d+)\s", host.answer(["scontrol", "show", "node", node]))}
-    if "CPUEfctv" in shown:  # from Slurm 22.05 on
-        return cores * shown["CPUEfctv"] // shown["CPUTot"]
-    return cores - shown.get("CoreSpecCount", 0)
+    total = shown.get("CPUTot", cores)
+    cpus = shown.get("CPUEfctv", total - total * shown.get("CoreSpecCount", 0) // cores)  # The first is from 22.05.
+    return cores * cpus // total, cpus
 
 
 def _quoted(text: str) -> str:

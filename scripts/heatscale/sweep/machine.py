@@ -37,7 +37,7 @@ LAUNCHERS = {
 }
 MOST_CORES = 4096  # of a node; the drivers' sets of CPUs hold as many
 VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-JOB_KEYS = ("partition", "account", "walltime", "jobs", "modules", "setup", "directives", "template")
+JOB_KEYS = ("partition", "account", "walltime", "max_walltime", "jobs", "modules", "setup", "directives", "template")
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class Machine:
     partition: str | None
     account: str | None
     walltime: float | None  # None: each job's follows from the estimate of its runs
+    max_walltime: float | None  # the most that such an estimate may ask for
     jobs: str
     modules: list[str]
     setup: list[str]
@@ -138,6 +139,7 @@ def load_machine(path: Path | None) -> Machine:
         partition=table.get("partition", text, None),
         account=table.get("account", text, None),
         walltime=table.get("walltime", duration, None),
+        max_walltime=table.get("max_walltime", duration, None),
         jobs=table.get("jobs", choice("one", "per-node-count"), "per-node-count"),
         modules=table.get("modules", several(text, may_be_empty=True), []),
         setup=table.get("setup", several(prose, may_be_empty=True), []),
