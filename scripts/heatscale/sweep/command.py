@@ -12,7 +12,7 @@ from heatscale import results
 from heatscale.errors import InputError, suggestion
 from heatscale.plural import counted
 from heatscale.sweep import forecast, growth, host, jobs
-from heatscale.sweep.machine import load_machine
+from heatscale.sweep.machine import Machine, load_machine
 from heatscale.sweep.plan import Plan, make_plan, probes
 from heatscale.sweep.problems import short_digest
 from heatscale.sweep.progress import describe, describe_probe
@@ -52,7 +52,7 @@ def sweep_command(request: Request) -> int:
     job_arguments += [] if request.report else ["--no-report"]
     if request.dry_run:
         _print_forecast(plan, tasks)
-        _print_commands(tasks)
+        _print_commands(plan.machine, tasks)
         for node_counts in jobs.groups(plan, tasks) if submitting else []:
             print(f"\n# ---- job script\n{jobs.script(plan, node_counts, job_arguments, folder)}", end="")
         return 0
@@ -137,11 +137,14 @@ def _print_forecast(plan: Plan, tasks: list[Task]) -> None:
     print(*(f"# {line}".rstrip() for line in "\n".join(lines).split("\n")), sep="\n", end="\n\n")
 
 
-def _print_commands(tasks: list[Task]) -> None:
+def _print_commands(machine: Machine, tasks: list[Task]) -> None:
     print(f"# Each command runs in an empty folder, with the study's deck as {DECK} and the files shown.")
-    launches = [(describe_probe(task.point), probe) for task, probe in probes(tasks)]
-    for title, launch in launches + [(describe(task.point), task.launch()) for task in tasks]:
+    print(f"# A node has {machine.topology}.")
+    launches = [(describe_probe(task.point), task.point, probe) for task, probe in probes(tasks)]
+    for title, point, launch in launches + [(describe(task.point), task.point, task.launch()) for task in tasks]:
         print(f"\n# {title}")
+        if machine.topology.known:
+            print(f"#   on each node: {machine.map(point.layout, point.series.on_gpu)}")
         for name, content in launch.files.items():
             if name != DECK:
                 lines = content.decode().splitlines()

@@ -32,7 +32,7 @@ class Estimate:
 
 
 def cache_bytes(machine: Machine, layout: Layout, on_gpu: bool) -> float:
-    return GPU_CACHE * machine.gpus_for(layout) * layout.nodes if on_gpu else 4 * 2.0**20 * layout.workers
+    return GPU_CACHE * machine.gpus_for(layout) * layout.nodes if on_gpu else machine.cache_bytes(layout)
 
 
 def estimate(plan: Record, series: Series, layout: Layout, machine: Machine, tuned: bool) -> Estimate:
