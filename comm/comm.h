@@ -9,6 +9,7 @@ typedef struct hs_comm hs_comm;
 
 int hs_comm_worker(const hs_comm *comm);
 int hs_comm_workers(const hs_comm *comm);
+int hs_comm_threads(const hs_comm *comm); // of the whole job, however they form workers
 const hs_partition *hs_comm_partition(const hs_comm *comm);
 const int *hs_comm_position(const hs_comm *comm); // in the partition's grid
 
@@ -46,11 +47,13 @@ void hs_halo_destroy(hs_halo *halo); // NULL is fine
 
 // `from` may change once begin returns, and `to` is written only within end. Different halos and a
 // reduction may be under way at once. For a lone worker both only call pack and unpack, if that,
-// so they can be recorded.
+// so they can be recorded. With NULL for both lists the messages travel without their cells.
 void hs_halo_begin(hs_halo *halo, void *const from[]);
 void hs_halo_end(hs_halo *halo, void *const to[]);
 
-// ---- Reductions, of at most HS_MAX_SUMS host values, in place. All workers get the same bits.
+// ---- Reductions of host values, in place. All workers get the same bits.
+
+enum { HS_MAX_REDUCED = 63 };
 
 typedef enum { HS_SUM, HS_MAX } hs_reduction; // to HS_MAX, NaN is infinity
 
@@ -59,6 +62,21 @@ void hs_reduce(hs_comm *comm, hs_reduction reduction, double *values, int count)
 // A sum that proceeds behind other work; one at a time.
 void hs_reduce_begin(hs_comm *comm, double *values, int count);
 void hs_reduce_end(hs_comm *comm);
+
+// ---- Checks
+//
+// Each halo message carries a stamp, and each sum a term whose total is known. A sum with the wrong
+// total comes back as NaN. Either fault is remembered.
+
+// Uses each halo and kind of reduction once, so that MPI has made its connections and windows.
+void hs_comm_connect(hs_comm *comm);
+
+// Sends values that differ by cell and round through each halo and kind of reduction, and checks
+// them all. It may write zeros anywhere in the two `spare` fields, of `spare_bytes` each.
+void hs_comm_self_test(hs_comm *comm, void *const spare[2], size_t spare_bytes);
+
+// False on all workers if any has met a fault.
+bool hs_comm_is_sound(hs_comm *comm, hs_error *error);
 
 // ---- The whole field, for the long-range exchange
 

@@ -2,6 +2,7 @@
 #include "comm/worker.h"
 
 #include <math.h>
+#include <string.h>
 
 static bool spans_ranks(const hs_comm *comm, hs_scope scope) {
     return (scope == HS_JOB ? comm->job->ranks : comm->job->node_ranks) > 1;
@@ -40,6 +41,28 @@ void hs_comm_barrier(hs_comm *comm) {
     hs_reduce(comm, HS_SUM, NULL, 0);
 }
 
+// Worker w adds (w + 1) times this to sum `number` as one more value. The total is exact, and is
+// wrong if a worker is left out, counted twice or late.
+static double check_factor(uint32_t number) {
+    return number % 1021 + 1;
+}
+
+static uint32_t add_check_term(hs_comm *comm, const double *values, int count, double *terms) {
+    memcpy(terms, values, (size_t)count * sizeof *terms);
+    terms[count] = (comm->worker + 1) * check_factor(++comm->sums_begun);
+    return comm->sums_begun;
+}
+
+static void take_checked(hs_comm *comm, uint32_t number, const double *totals, int count,
+                         double *values) {
+    const double workers = comm->workers;
+    const bool right = totals[count] == workers * (workers + 1) / 2 * check_factor(number);
+    if (!right)
+        hs_note_fault(comm, HS_WRONG_REDUCTION, comm->worker);
+    for (int n = 0; n < count; n++)
+        values[n] = right ? totals[n] : NAN;
+}
+
 void hs_reduce(hs_comm *comm, hs_reduction reduction, double *values, int count) {
     // What MPI_MAX makes of NaN depends on the order, which differs from rank to rank.
     for (int n = 0; n < count; n++)
@@ -48,7 +71,14 @@ void hs_reduce(hs_comm *comm, hs_reduction reduction, double *values, int count)
     if (comm->workers == 1)
         return;
     hs_phase_enter(comm, HS_PHASE_REDUCTION);
-    hs_comm_reduce(comm, HS_JOB, reduction, values, count);
+    if (reduction == HS_SUM && count > 0) {
+        double terms[HS_MAX_REDUCED + 1];
+        const uint32_t number = add_check_term(comm, values, count, terms);
+        hs_comm_reduce(comm, HS_JOB, HS_SUM, terms, count + 1);
+        take_checked(comm, number, terms, count, values);
+    } else {
+        hs_comm_reduce(comm, HS_JOB, reduction, values, count);
+    }
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
 }
 
@@ -60,13 +90,14 @@ void hs_reduce_begin(hs_comm *comm, double *values, int count) {
     hs_phase_enter(comm, HS_PHASE_REDUCTION);
     comm->sum = values;
     comm->sum_count = count;
+    comm->sum_number = add_check_term(comm, values, count, comm->terms);
     if (comm->job->ranks == 1) {
-        hs_reducer_begin(&comm->deferred, values, count);
+        hs_reducer_begin(&comm->deferred, comm->terms, count + 1);
     } else {
         if (comm->team_size > 1)
-            hs_reducer_reduce(&comm->deferred, HS_SUM, values, count);
+            hs_reducer_reduce(&comm->deferred, HS_SUM, comm->terms, count + 1);
         if (comm->member == 0)
-            comm->job->net->sum_begin(values, count);
+            comm->job->net->sum_begin(comm->terms, count + 1);
     }
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
 }
@@ -79,13 +110,14 @@ void hs_reduce_end(hs_comm *comm) {
         continue; // hidden behind the device's work
     hs_phase_enter(comm, HS_PHASE_REDUCTION);
     if (comm->job->ranks == 1) {
-        hs_reducer_end(&comm->deferred, HS_SUM, comm->sum, comm->sum_count);
+        hs_reducer_end(&comm->deferred, HS_SUM, comm->terms, comm->sum_count + 1);
     } else {
         if (comm->member == 0)
             net->sum_wait();
         if (comm->team_size > 1)
-            hs_reducer_broadcast(&comm->deferred, comm->sum, comm->sum_count);
+            hs_reducer_broadcast(&comm->deferred, comm->terms, comm->sum_count + 1);
     }
+    take_checked(comm, comm->sum_number, comm->terms, comm->sum_count, comm->sum);
     comm->sum = NULL;
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
 }

@@ -48,11 +48,24 @@ static void thread_seconds(const hs_comm *comm, int thread, double seconds[HS_PH
     seconds[HS_PHASE_THREAD_SYNC] += solve_time(comm->watch.seconds) - solve_time(seconds);
 }
 
-static void collect_phases(hs_comm *comm, hs_spread phases[HS_PHASE_COUNT]) {
+void hs_timing_end_setup(hs_comm *comm) {
+    comm->watch.setup = hs_calloc((size_t)comm->threads, sizeof *comm->watch.setup);
+    for (int thread = 0; thread < comm->threads; thread++)
+        thread_seconds(comm, thread, comm->watch.setup[thread]);
+}
+
+static void counted_seconds(const hs_comm *comm, int thread, bool with_setup,
+                            double seconds[HS_PHASE_COUNT]) {
+    thread_seconds(comm, thread, seconds);
+    for (int phase = 0; phase < HS_PHASE_IO && !with_setup && comm->watch.setup; phase++)
+        seconds[phase] -= comm->watch.setup[thread][phase];
+}
+
+static void collect_phases(hs_comm *comm, bool with_setup, hs_spread phases[HS_PHASE_COUNT]) {
     double sum[HS_PHASE_COUNT] = {0}, max[HS_PHASE_COUNT], negated_min[HS_PHASE_COUNT];
     for (int thread = 0; thread < comm->threads; thread++) {
         double seconds[HS_PHASE_COUNT];
-        thread_seconds(comm, thread, seconds);
+        counted_seconds(comm, thread, with_setup, seconds);
         for (int n = 0; n < HS_PHASE_COUNT; n++) {
             sum[n] += seconds[n];
             max[n] = thread ? fmax(max[n], seconds[n]) : seconds[n];
@@ -66,9 +79,11 @@ static void collect_phases(hs_comm *comm, hs_spread phases[HS_PHASE_COUNT]) {
         phases[n] = (hs_spread){-negated_min[n], sum[n] / (comm->workers * comm->threads), max[n]};
 }
 
-hs_timing hs_timing_collect(hs_comm *comm) {
+hs_timing hs_timing_collect(hs_comm *comm, bool with_setup) {
+    double seconds[HS_PHASE_COUNT];
+    counted_seconds(comm, 0, with_setup, seconds);
     double sums[] = {comm->watch.messages, comm->watch.bytes_sent};
-    double maxima[] = {solve_time(comm->watch.seconds), comm->allgather_bytes};
+    double maxima[] = {solve_time(seconds), comm->allgather_bytes};
     hs_comm_reduce(comm, HS_JOB, HS_SUM, sums, 2);
     hs_comm_reduce(comm, HS_NODE, HS_SUM, &maxima[1], 1);
     hs_comm_reduce(comm, HS_JOB, HS_MAX, maxima, 2);
@@ -77,7 +92,7 @@ hs_timing hs_timing_collect(hs_comm *comm) {
                         .messages = sums[0],
                         .bytes_sent = sums[1],
                         .exchange_bytes_per_node = maxima[1]};
-    collect_phases(comm, timing.phases);
+    collect_phases(comm, with_setup, timing.phases);
     const hs_spread compute = timing.phases[HS_PHASE_COMPUTE];
     timing.load_balance = compute.mean / compute.max;
     timing.communication = compute.max / timing.solve;

@@ -22,6 +22,9 @@ extern const char *const hs_phase_names[]; // as in the record
 void hs_timing_start(hs_comm *comm, hs_phase phase);
 double hs_timing_stop(hs_comm *comm);
 
+// What the clock has counted so far was set-up.
+void hs_timing_end_setup(hs_comm *comm);
+
 typedef struct {
     double min, mean, max;
 } hs_spread;
@@ -35,4 +38,4 @@ typedef struct {
 } hs_timing;
 
 // Collective; every worker gets the result.
-hs_timing hs_timing_collect(hs_comm *comm);
+hs_timing hs_timing_collect(hs_comm *comm, bool with_setup);

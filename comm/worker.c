@@ -29,6 +29,7 @@ static void work(void *context, int member) {
     else
         team->main(&comm, team->context);
     hs_kernels_leave();
+    free(comm.watch.setup);
 }
 
 void hs_job_run(const hs_model *model, const hs_partition *partition, const hs_kernels *kernels,
@@ -70,6 +71,10 @@ int hs_comm_worker(const hs_comm *comm) {
 
 int hs_comm_workers(const hs_comm *comm) {
     return comm->workers;
+}
+
+int hs_comm_threads(const hs_comm *comm) {
+    return comm->workers * comm->threads;
 }
 
 const hs_partition *hs_comm_partition(const hs_comm *comm) {

@@ -14,7 +14,10 @@ typedef struct {
     double started, since;
     double seconds[HS_PHASE_COUNT];
     double messages, bytes_sent;
+    double (*setup)[HS_PHASE_COUNT]; // by thread, the seconds when set-up ended; or NULL
 } hs_stopwatch;
+
+typedef enum { HS_STALE_MESSAGE, HS_WRONG_CELLS, HS_WRONG_REDUCTION, HS_FAULT_KINDS } hs_fault;
 
 typedef struct hs_team hs_team;
 
@@ -33,9 +36,14 @@ struct hs_comm {
     hs_reducer blocking, deferred;
     unsigned shares;
 
-    double *sum; // the reduction under way
+    double *sum; // where the reduction under way will go
     int sum_count;
+    double terms[HS_MAX_REDUCED + 1]; // its values and its check term
+    uint32_t sums_begun, sum_number;
     int transfers; // under way through MPI
+
+    hs_halo *halos;               // the newest
+    int suspects[HS_FAULT_KINDS]; // 1 + the sender of the first such fault, or 0
 
     hs_stopwatch watch;
     double allgather_bytes; // that this worker has allocated for the long-range exchange
@@ -50,6 +58,11 @@ static inline void hs_phase_enter(hs_comm *comm, hs_phase phase) {
     watch->seconds[watch->phase] += now - watch->since;
     watch->since = now;
     watch->phase = phase;
+}
+
+static inline void hs_note_fault(hs_comm *comm, hs_fault fault, int sender) {
+    if (!comm->suspects[fault])
+        comm->suspects[fault] = 1 + sender;
 }
 
 // Counts all time as `phase`, until called with HS_PHASE_COMPUTE.

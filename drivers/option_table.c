@@ -1,7 +1,7 @@
 // To add an option: a member in hs_options, and a row here.
 #include "drivers/option_table.h"
 
-#include "solvers/solver.h"
+#include "solvers/method.h"
 
 #include <limits.h>
 #include <math.h>
@@ -14,19 +14,19 @@ static const char *const staging_names[] = {
     [HS_BUFFERS_AUTO] = "auto", [HS_BUFFERS_HOST] = "true", [HS_BUFFERS_DEVICE] = "false", NULL};
 
 static bool takes_preconditioner(hs_solver_id solver) {
-    return hs_solver_for(&(hs_method){.solver = solver})->takes_preconditioner;
+    return hs_solver_takes(solver).preconditioner;
 }
 
 static bool takes_halo_depth(hs_solver_id solver) {
-    return hs_solver_for(&(hs_method){.solver = solver})->deep_halo;
+    return hs_solver_takes(solver).halo_depth;
 }
 
 static bool takes_inner_steps(hs_solver_id solver) {
-    return solver == HS_PPCG;
+    return hs_solver_takes(solver).inner_steps;
 }
 
 static bool takes_cg_form(hs_solver_id solver) {
-    return solver == HS_CG;
+    return hs_solver_takes(solver).cg_form;
 }
 
 // A row whose member is not of its reader's type does not compile.

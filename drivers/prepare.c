@@ -24,8 +24,11 @@ bool hs_run_pose(hs_run *run, int workers, hs_error *error) {
     if (!hs_partition_make(&report->partition, deck->problem.dims, mesh, workers, run->options.grid,
                            error))
         return false;
-    report->footprint = hs_simulation_footprint(&deck->problem, &deck->method, &report->partition,
-                                                run->driver->open_gpu);
+    const hs_tuning *tuning = hs_driver_tuning(run->driver, run->options.reference_kernels);
+    if (deck->method.cg_form == HS_CG_KEEP && !tuning->cg_can_keep)
+        return hs_fail(error, HS_EXIT_INPUT, "--cg-form keep needs the tuned CPU kernels");
+    report->footprint =
+        hs_simulation_footprint(&deck->problem, &deck->method, &report->partition, tuning);
     return true;
 }
 

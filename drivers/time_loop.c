@@ -1,4 +1,4 @@
-// The time loop, as each worker runs it. Only the steps themselves count as solve time.
+// The time loop, as each worker runs it. Only the set-up and the steps count as solve time.
 #include "drivers/run.h"
 
 #include "io/fields/checkpoint.h"
@@ -29,7 +29,7 @@ typedef struct {
     hs_simulation *simulation;
     hs_history history;
     bool sound, interrupted; // as of the latest step
-    double output_time;
+    double setup_time, output_time;
     hs_error error;
 } worker;
 
@@ -119,23 +119,53 @@ static void keep_step(hs_report *report, const hs_history *history, hs_timed_ste
     report->after = *history;
 }
 
+static void check_communication(worker *self) {
+    hs_error error;
+    if (hs_comm_is_sound(self->comm, &error))
+        return;
+    self->sound = false;
+    if (self->leader)
+        self->run->report.communication = error;
+}
+
+static void test_communication(worker *self) {
+    hs_simulation_self_test(self->simulation);
+    check_communication(self);
+}
+
+static void set_up(worker *self) {
+    hs_comm_barrier(self->comm);
+    hs_timing_start(self->comm, HS_PHASE_COMPUTE);
+    hs_simulation_set_up(self->simulation);
+    self->setup_time = hs_timing_stop(self->comm);
+    hs_timing_end_setup(self->comm);
+    test_communication(self);
+}
+
 static void take_step(worker *self) {
     hs_history *history = &self->history;
+    hs_report *report = &self->run->report;
+    const bool first = history->step == report->before.step;
+    hs_residual_history *residuals = NULL;
+    if (first && self->leader && report->deck.method.history)
+        residuals = report->residuals = hs_calloc(1, sizeof *residuals);
+
     hs_timing_start(self->comm, HS_PHASE_COMPUTE);
-    const hs_step step = hs_simulation_step(self->simulation, ++history->step);
+    const hs_step step = hs_simulation_step(self->simulation, ++history->step, residuals);
     const double time = hs_timing_stop(self->comm);
 
-    double agreed[] = {time, signalled};
+    double agreed[] = {time + (first ? self->setup_time : 0), signalled};
     hs_reduce(self->comm, HS_MAX, agreed, 2);
     self->interrupted = agreed[1] != 0;
     self->sound = step.outcome == HS_CONVERGED || step.outcome == HS_FIXED_WORK;
     history->iterations += step.iterations;
     history->error_bound += step.error_bound;
     history->residual += step.residual;
-    history->fixed_work = history->fixed_work || step.outcome == HS_FIXED_WORK;
+    history->own_tolerance |= report->deck.method.accuracy == 0;
+    history->fixed_work |= report->deck.method.fixed_iterations > 0;
     if (self->leader) {
-        keep_step(&self->run->report, history, (hs_timed_step){step, agreed[0]});
-        hs_log_step(&self->run->log, &self->run->report);
+        keep_step(report, history, (hs_timed_step){step, agreed[0]});
+        hs_log_step(&self->run->log, report);
     }
 }
 
@@ -143,13 +173,16 @@ static bool unfinished(const worker *self) {
     return self->sound && !self->interrupted && self->history.step < self->run->report.deck.steps;
 }
 
-static bool march(worker *self) {
+static bool take_steps(worker *self) {
     if (!(self->run->report.restart_path ? resume(self) : begin(self)))
         return false;
+    if (unfinished(self))
+        set_up(self);
     while (unfinished(self)) {
         if (!log_is_sound(self))
             return false;
         take_step(self);
+        (unfinished(self) ? check_communication : test_communication)(self);
         if (!unfinished(self) || due(self->history.step, self->run->report.deck.summary_frequency))
             summarise(self);
         if (self->sound && !save_what_is_due(self))
@@ -167,17 +200,20 @@ void hs_run_time_loop(hs_comm *comm, void *context) {
     if (self.leader)
         report->startup_time = hs_clock() - run->start_time;
 
-    const bool ok = march(&self);
+    const bool ok = take_steps(&self);
 
-    const hs_timing timing = hs_timing_collect(comm);
+    const double checksum = hs_simulation_checksum(self.simulation);
+    const hs_timing timing = hs_timing_collect(comm, true), steady = hs_timing_collect(comm, false);
     const hs_memory_use memory = hs_memory_collect(comm);
     if (self.leader) {
         report->after = self.history;
         report->method = *hs_simulation_method(self.simulation);
         report->footprint = hs_simulation_footprint(&report->deck.problem, &report->method,
-                                                    &report->partition, report->gpu);
+                                                    &report->partition, &run->kernels->tuning);
         report->counts = hs_simulation_counts(self.simulation);
+        report->checksum = checksum;
         report->timing = timing;
+        report->steady = steady;
         report->memory = memory;
         report->output_time = self.output_time;
         if (!ok)

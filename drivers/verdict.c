@@ -1,15 +1,11 @@
 // The self-check. Every comparison is written so that NaN fails it.
 #include "drivers/run.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 
 static const double tightest_tolerance = 1e-9, loosest_tolerance = 1e-5;
-
-// Of the sum that measures the energy, relative to its terms.
-static const double summation_error = 1e-12;
 
 __attribute__((format(printf, 3, 4))) static void reject(hs_report *report, hs_status status,
                                                          const char *format, ...) {
@@ -40,28 +36,31 @@ static bool check_last_step(hs_report *report) {
     return false;
 }
 
-// The initial energy; or, where energies of both signs may cancel, a bound on the sum of their
-// sizes.
+// As at the start, since a run that has gone wrong may have any energy.
 static double energy_scale(const hs_report *report) {
-    const hs_problem *problem = &report->deck.problem;
-    double least = 0, greatest = 0;
-    for (const hs_state *s = problem->states; s < problem->states + problem->state_count; s++) {
-        least = fmin(least, s->energy);
-        greatest = fmax(greatest, fabs(s->energy));
-    }
-    return fmax(least < 0 ? greatest * report->summary.mass : report->after.initial_energy,
-                DBL_MIN);
+    const hs_summary initial = {.mass = report->summary.mass,
+                                .energy = report->after.initial_energy};
+    return hs_energy_scale(&report->deck.problem, &initial);
 }
 
 static bool check_energy(hs_report *report) {
-    const double bound = report->after.error_bound * hs_problem_cell_volume(&report->deck.problem);
-    const double allowed =
-        bound / energy_scale(report) + summation_error + (double)report->after.step * DBL_EPSILON;
+    const double allowed = report->check.bounds.energy / energy_scale(report);
     if (report->check.energy_drift <= allowed)
         return true;
     reject(report, HS_STATUS_FAILED,
            "energy is not conserved: it drifted by %.3g, and the solves account for %.3g",
            report->check.energy_drift, allowed);
+    return false;
+}
+
+static bool check_accuracy(hs_report *report) {
+    const double accuracy = report->deck.method.accuracy, U = fabs(report->summary.U);
+    if (accuracy == 0 || report->after.own_tolerance || report->check.bounds.U <= accuracy * U)
+        return true;
+    reject(report, HS_STATUS_NOT_CONVERGED,
+           "double precision cannot give U to %g on this deck: it is %.6g, and may be off by %.3g; "
+           "give --eps to accept what the residuals allow",
+           accuracy, report->summary.U, report->check.bounds.U);
     return false;
 }
 
@@ -94,7 +93,13 @@ static void check_answer(hs_report *report) {
 void hs_run_judge(hs_report *report, const char *checkpoint) {
     const hs_summary *summary = &report->summary;
     const double drift = fabs(summary->energy - report->after.initial_energy);
-    report->check = (hs_check){NAN, NAN, drift / energy_scale(report)};
+    report->check = (hs_check){NAN, NAN, drift / energy_scale(report),
+                               hs_error_bounds(&report->deck.problem, summary, report->after.step,
+                                               report->after.error_bound)};
+    if (report->communication.status != HS_EXIT_OK) {
+        reject(report, HS_STATUS_FAILED, "%s", report->communication.message);
+        return;
+    }
     if (!check_last_step(report))
         return;
     if (!isfinite(summary->U) || !isfinite(summary->energy))
@@ -103,10 +108,10 @@ void hs_run_judge(hs_report *report, const char *checkpoint) {
         reject(report, HS_STATUS_INTERRUPTED,
                "interrupted after step %" PRId64 " of %" PRId64 "; resume with --restart %s",
                report->after.step, report->deck.steps, checkpoint);
+    else if (!check_energy(report) || !check_accuracy(report))
+        return;
     else if (report->after.fixed_work)
         report->status = HS_STATUS_FIXED_WORK;
-    else if (!check_energy(report))
-        return;
     else if (isnan(report->answer.U))
         report->status = HS_STATUS_CONVERGED;
     else

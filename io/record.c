@@ -100,7 +100,7 @@ static json_t *problem(const hs_report *report) {
                   {"dims", whole(p->dims)}, {"cells", triple(mesh[0], mesh[1], mesh[2])},
                   {"mirror", triple(p->mirror[0], p->mirror[1], p->mirror[2])},
                   {"steps", whole(report->deck.steps)}, {"timestep", real(p->timestep)},
-                  {"exchange_fraction", real(p->exchange_fraction)});
+                  {"exchange_fraction", real(p->exchange_fraction)}, {"noise", real(p->noise)});
 }
 
 static json_t *method(const hs_method *m) {
@@ -110,7 +110,9 @@ static json_t *method(const hs_method *m) {
                   {"max_iters", nonzero(m->max_iters)},
                   {"fixed_iterations", nonzero(m->fixed_iterations)},
                   {"inner_steps", nonzero(m->inner_steps)}, {"halo_depth", nonzero(m->halo_depth)},
-                  {"keeps_product", json_boolean(m->keeps_product)});
+                  {"accuracy", m->accuracy > 0 ? real(m->accuracy) : json_null()},
+                  {"cg_form", text(m->cg_form == HS_CG_AUTO ? NULL : hs_cg_form_names[m->cg_form])},
+                  {"keeps_product", json_boolean(m->cg_form == HS_CG_KEEP)});
 }
 
 static json_t *grid(const hs_report *report) {
@@ -178,17 +180,45 @@ static json_t *steps(const hs_report *report) {
     return all;
 }
 
-static json_t *times(const hs_report *report) {
-    json_t *phases = json_object();
+static json_t *residuals(const hs_residual_history *history) {
+    json_t *points = history ? json_array() : json_null();
+    for (int n = 0; history && n < history->count; n++)
+        json_array_append_new(points, json_pack("[oo]", whole(history->points[n].iterations),
+                                                real(history->points[n].residual)));
+    return points;
+}
+
+static json_t *phases(const hs_timing *timing) {
+    json_t *all = json_object();
     for (int phase = 0; phase < HS_PHASE_COUNT; phase++) {
-        const hs_spread spread = report->timing.phases[phase];
-        json_object_set_new(phases, hs_phase_names[phase],
+        const hs_spread spread = timing->phases[phase];
+        json_object_set_new(all, hs_phase_names[phase],
                             OBJECT({"min", real(spread.min)}, {"mean", real(spread.mean)},
                                    {"max", real(spread.max)}));
     }
-    return OBJECT({"solve", real(report->timing.solve)}, {"startup", real(report->startup_time)},
+    return all;
+}
+
+static json_t *efficiency(const hs_timing *timing) {
+    return OBJECT({"load_balance", real(timing->load_balance)},
+                  {"communication", real(timing->communication)},
+                  {"parallel", real(timing->parallel)});
+}
+
+static json_t *times(const hs_report *report) {
+    return OBJECT({"solve", real(report->timing.solve)},
+                  {"setup", real(report->timing.solve - report->steady.solve)},
+                  {"startup", real(report->startup_time)},
                   {"io", real(report->restart_time + report->output_time)},
-                  {"total", real(report->total_time)}, {"phases", phases});
+                  {"total", real(report->total_time)}, {"phases", phases(&report->timing)});
+}
+
+static json_t *steady(const hs_report *report) {
+    const hs_timing *timing = &report->steady;
+    return OBJECT(
+        {"time", real(timing->solve)}, {"phases", phases(timing)},
+        {"efficiency", efficiency(timing)},
+        {"bandwidth", real(hs_report_bandwidth(report) * report->timing.solve / timing->solve)});
 }
 
 static json_t *outcome(const hs_report *report) {
@@ -202,21 +232,21 @@ static json_t *outcome(const hs_report *report) {
         {"counts", OBJECT({"operator_applications", whole(counts->operator_applications)},
                           {"halo_exchanges", whole(counts->halo_exchanges)},
                           {"reductions", whole(counts->reductions)})},
-        {"steps", steps(report)},
+        {"steps", steps(report)}, {"history", residuals(report->residuals)},
         {"summary", OBJECT({"volume", real(summary->volume)}, {"mass", real(summary->mass)},
-                           {"energy", real(summary->energy)}, {"U", real(summary->U)})},
-        {"check", OBJECT({"expected_U", real(report->answer.U)}, {"error", real(check->error)},
-                         {"tolerance", real(check->tolerance)},
-                         {"energy_drift", real(check->energy_drift)})});
+                           {"energy", real(summary->energy)}, {"U", real(summary->U)},
+                           {"checksum", real(report->checksum)})},
+        {"check",
+         OBJECT({"expected_U", real(report->answer.U)}, {"error", real(check->error)},
+                {"tolerance", real(check->tolerance)}, {"energy_drift", real(check->energy_drift)},
+                {"U_bound", real(check->bounds.U)},
+                {"checksum_bound", real(check->bounds.energy)})});
 }
 
 static json_t *costs(const hs_report *report) {
     const hs_timing *timing = &report->timing;
     return OBJECT(
-        {"time", times(report)},
-        {"efficiency", OBJECT({"load_balance", real(timing->load_balance)},
-                              {"communication", real(timing->communication)},
-                              {"parallel", real(timing->parallel)})},
+        {"time", times(report)}, {"steady", steady(report)}, {"efficiency", efficiency(timing)},
         {"traffic", OBJECT({"messages", whole((int64_t)timing->messages)},
                            {"bytes_sent", real(timing->bytes_sent)},
                            {"modelled_bytes", real(report->counts.modelled_bytes)},
@@ -269,8 +299,15 @@ bool hs_record_write(const char *path, const hs_report *report, hs_error *error)
 }
 
 char *hs_record_plan(const hs_report *report, double memory) {
-    return dump(OBJECT({"problem", problem(report)}, {"method", method(&report->deck.method)},
-                       {"grid", grid(report)}, {"memory", real(memory)}));
+    const hs_footprint *expected = &report->footprint;
+    const hs_cost *cost = &expected->cost;
+    json_t *iteration =
+        OBJECT({"bytes", real(cost->traffic)}, {"working_set", real(cost->working_set)},
+               {"operator_applications", whole(cost->applications)},
+               {"halo_exchanges", real(cost->exchanges)}, {"reductions", real(cost->reductions)});
+    return dump(OBJECT({"problem", problem(report)}, {"method", method(&expected->method)},
+                       {"grid", grid(report)}, {"memory", real(memory)}, {"cost", iteration},
+                       {"iterations", real(expected->iterations * (double)report->deck.steps)}));
 }
 
 // ---- Checkpoints
@@ -280,6 +317,7 @@ char *hs_history_text(const hs_history *history) {
                        {"initial_energy", real(history->initial_energy)},
                        {"error_bound", real(history->error_bound)},
                        {"residual", real(history->residual)},
+                       {"own_tolerance", json_boolean(history->own_tolerance)},
                        {"fixed_work", json_boolean(history->fixed_work)}));
 }
 
@@ -293,6 +331,7 @@ bool hs_history_parse(const char *json, hs_history *history) {
                      &history->residual, "fixed_work", &fixed_work);
     history->iterations = iterations;
     history->fixed_work = fixed_work;
+    history->own_tolerance = !json_is_false(json_object_get(root, "own_tolerance"));
     json_decref(root);
     return ok;
 }

@@ -26,4 +26,5 @@ void hs_report_free(hs_report *report) {
     free(report->deck_text);
     free(report->placement.seats);
     free(report->steps);
+    free(report->residuals);
 }

@@ -33,6 +33,7 @@ typedef struct {
     int64_t step, iterations;
     double initial_energy;
     double error_bound, residual; // summed over the steps
+    bool own_tolerance;           // the user's, in any step
     bool fixed_work;              // in any step
 } hs_history;
 
@@ -40,6 +41,7 @@ typedef struct {
 typedef struct {
     double error, tolerance; // of U
     double energy_drift;
+    hs_bounds bounds; // absolute
 } hs_check;
 
 typedef struct {
@@ -64,11 +66,14 @@ typedef struct {
     char reason[2048];
     hs_history before, after; // this run's steps
     hs_timed_step *steps;
-    hs_method method; // with its automatic choices
+    hs_method method;       // with its automatic choices
+    hs_error communication; // its status is HS_EXIT_OK unless a halo or a reduction was faulty
+    hs_residual_history *residuals; // of the first step, if asked for
     hs_summary summary;
+    double checksum;
     hs_check check;
     hs_counts counts;
-    hs_timing timing;
+    hs_timing timing, steady; // with the set-up, and without
     hs_memory_use memory;
     hs_ceilings ceilings;
     double startup_time, restart_time, output_time, total_time, output_bytes;

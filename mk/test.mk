@@ -21,15 +21,22 @@ MODEL_FLAGS_omp = -DHS_THREADED
 MODEL_FLAGS_hybrid = -DHS_THREADED
 MODEL_FLAGS_cuda = -DHS_CUDA
 
+# These, and the drivers in tests/faulty/, can be given faults in their communication.
+FAULTS := $(call objects,tests/c/faults.c)
+WRAP := $(addprefix -Xlinker --wrap=hs_,link_pack link_unpack reducer_begin net_start)
+FAULTY_DRIVERS := $(addprefix $(BUILD)/tests/faulty/heatscale-,mpi omp hybrid)
+
 define model_test_rules
 $$(BUILD)/obj/tests/c/%-$(1).o: tests/c/%.c $$(BUILD)/settings/c
 	$$(call compile,$$(MODEL_FLAGS_$(1)))
-$$(BUILD)/tests/%-$(1): $$(BUILD)/obj/tests/c/%-$(1).o $$(call test_archives,$(1))
-	$$(call link,$(1)) $$(CMOCKA_LIBS)
+$$(BUILD)/tests/%-$(1): $$(BUILD)/obj/tests/c/%-$(1).o $$(FAULTS) $$(call test_archives,$(1))
+	$$(call link,$(1)) $$(CMOCKA_LIBS) $$(WRAP)
+$$(BUILD)/tests/faulty/heatscale-$(1): $$(BUILD)/obj/drivers/main_$(1).o $$(FAULTS) $$(BUILD)/lib/$(1).a
+	$$(call link,$(1)) $$(WRAP)
 endef
 $(foreach model,$(MODELS),$(eval $(call model_test_rules,$(model))))
 
-test-programs: $(UNIT_TESTS) $(MODEL_TESTS) $(CUDA_TESTS)
+test-programs: $(FAULTY_DRIVERS) $(UNIT_TESTS) $(MODEL_TESTS) $(CUDA_TESTS)
 
 run_each = for program in $(1); do $$program || exit; done
 

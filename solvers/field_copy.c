@@ -1,5 +1,7 @@
 #include "solvers/field_copy.h"
 
+#include "solvers/mirror.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -115,6 +117,8 @@ static double paint_fields(const hs_worker *worker, const hs_problem *problem, d
         for (int f = 0; f < 3; f++) {
             for (size_t n = 0; n < cells; n++)
                 chunks.staging[n] = materials[states[n]].value[f];
+            if (fields[f] == worker->u && problem->noise > 0)
+                hs_add_noise(problem, chunks.chunk.box, chunks.staging);
             store_chunk(&chunks, fields[f]);
         }
     }

@@ -3,16 +3,18 @@
 
 #include "kernels/kernels.h"
 
-typedef enum {
-    HS_CG,
-    HS_CG_CLASSIC,
-    HS_PIPECG,
-    HS_JACOBI,
-    HS_CHEBYSHEV,
-    HS_PPCG,
-    HS_MGCG,
-    HS_SOLVER_COUNT
-} hs_solver_id;
+// The registry of solvers: the identifier, the hs_solver and the name that users type.
+#define HS_SOLVERS(X)                                                                              \
+    X(HS_CG, hs_cg, "cg")                                                                          \
+    X(HS_CG_CLASSIC, hs_cg_classic, "cg-classic")                                                  \
+    X(HS_PIPECG, hs_pipecg, "pipecg")                                                              \
+    X(HS_JACOBI, hs_jacobi, "jacobi")                                                              \
+    X(HS_CHEBYSHEV, hs_chebyshev, "chebyshev")                                                     \
+    X(HS_PPCG, hs_ppcg, "ppcg")                                                                    \
+    X(HS_MGCG, hs_mgcg, "mgcg")
+
+#define HS_SOLVER_ID(id, solver, name) id,
+typedef enum { HS_SOLVERS(HS_SOLVER_ID) HS_SOLVER_COUNT } hs_solver_id;
 
 typedef enum { HS_RELATIVE, HS_ABSOLUTE } hs_criterion;
 
@@ -31,9 +33,8 @@ typedef struct {
     int64_t fixed_iterations; // above 0: exactly so many a step, converged or not
     int inner_steps;          // of ppcg; 0: chosen from the spectrum
     int halo_depth;           // steps an exchange of jacobi, chebyshev and ppcg; 0: chosen
-    hs_cg_form cg_form;
-    bool history;       // keep the residuals of the first step
-    bool keeps_product; // set by cg, for tiles that fit in cache
+    hs_cg_form cg_form;       // once chosen, HS_CG_AUTO stands for a solver without forms
+    bool history;             // keep the residuals of the first step
 } hs_method;
 
 // Names as users type them, indexed by the enums and ended by NULL.
@@ -41,6 +42,13 @@ extern const char *const hs_solver_names[];
 extern const char *const hs_preconditioner_names[];
 extern const char *const hs_criterion_names[];
 extern const char *const hs_cg_form_names[];
+
+// The settings that a solver has a use for.
+typedef struct {
+    bool preconditioner, halo_depth, inner_steps, cg_form;
+} hs_solver_settings;
+
+hs_solver_settings hs_solver_takes(hs_solver_id solver);
 
 // Refuses a solver and a preconditioner that make no sense together.
 bool hs_method_check(const hs_method *method, hs_error *error);

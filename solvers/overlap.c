@@ -1,24 +1,20 @@
 #include "solvers/overlap.h"
 
-// A deep rim computes its overlap with the core again, which only a large core pays for: so many
-// cells for each layer of reach. A CPU has less message time to hide, and its short rows are slow.
-static const int64_t CORE_PER_REACH[2][3] = {{128, 32, 32}, {8, 8, 8}}; // [on a device][axis]
-
-// The core starts and ends on whole vectors along x, and cuts no run of jac_block along y.
-static hs_box core_of(const hs_kernels *kernels, const hs_tile *tile, int reach) {
-    const int64_t grain[3] = {(int64_t)kernels->lanes * (reach > 1 ? 2 : 1), HS_RUN, 1};
-    hs_box core = tile->box;
+// The interior starts and ends on whole vectors along x, and cuts no run of jac_block along y.
+static hs_box interior_of(const hs_kernels *kernels, const hs_tile *tile, int reach) {
+    const int64_t grain[3] = {(int64_t)kernels->tuning.lanes * (reach > 1 ? 2 : 1), HS_RUN, 1};
+    hs_box interior = tile->box;
     for (int d = 0; d < tile->dims; d++) {
         const int64_t lo = tile->box.lo[d], extent = hs_box_extent(tile->box, d);
         if (lo > 0)
-            core.lo[d] = lo + hs_round_up(reach, grain[d]);
+            interior.lo[d] = lo + hs_round_up(reach, grain[d]);
         if (tile->box.hi[d] < tile->mesh[d])
-            core.hi[d] = lo + hs_max(extent - reach, 0) / grain[d] * grain[d];
+            interior.hi[d] = lo + hs_max(extent - reach, 0) / grain[d] * grain[d];
         if (extent < tile->mesh[d] &&
-            hs_box_extent(core, d) < CORE_PER_REACH[kernels->on_device][d] * (reach - 1))
-            core.hi[d] = core.lo[d];
+            hs_box_extent(interior, d) < kernels->tuning.interior_per_layer[d] * (reach - 1))
+            interior.hi[d] = interior.lo[d];
     }
-    return core;
+    return interior;
 }
 
 static void add_part(hs_split *split, hs_region region, hs_box box) {
@@ -28,18 +24,18 @@ static void add_part(hs_split *split, hs_region region, hs_box box) {
 }
 
 hs_split hs_split_region(const hs_worker *worker, hs_region region, int reach) {
-    const hs_box core = core_of(worker->kernels, region.tile, reach);
+    const hs_box interior = interior_of(worker->kernels, region.tile, reach);
     hs_split split = {0};
-    add_part(&split, region, core);
-    if (hs_box_empty(core)) {
+    add_part(&split, region, interior);
+    if (hs_box_empty(interior)) {
         add_part(&split, region, region.box);
         return split;
     }
     hs_box rest = region.box;
     for (int d = region.tile->dims - 1; d >= 0; d--) {
-        add_part(&split, region, hs_box_slice(rest, d, rest.lo[d], core.lo[d]));
-        add_part(&split, region, hs_box_slice(rest, d, core.hi[d], rest.hi[d]));
-        rest = hs_box_slice(rest, d, core.lo[d], core.hi[d]);
+        add_part(&split, region, hs_box_slice(rest, d, rest.lo[d], interior.lo[d]));
+        add_part(&split, region, hs_box_slice(rest, d, interior.hi[d], rest.hi[d]));
+        rest = hs_box_slice(rest, d, interior.lo[d], interior.hi[d]);
     }
     return split;
 }

@@ -9,7 +9,7 @@ typedef struct {
 } hs_split;
 
 // Splits the region's box, which holds the tile's, for an operation that reads `reach` layers:
-// first the core, which needs no ghost cell from another worker, then the rim.
+// first the interior, which needs no ghost cell from another worker, then the rim.
 hs_split hs_split_region(const hs_worker *worker, hs_region region, int reach);
 
 // The ghost cells that share a face with the tile's own, but for those beyond a wall.
@@ -34,7 +34,7 @@ void hs_exchange_begin(hs_worker *worker, hs_halo *halo, void *const from[]);
 hs_overlap hs_overlap_begin(hs_worker *worker, hs_halo *halo, void *first, void *second,
                             hs_region region, int reach);
 
-// The core; then, having ended the exchange, each part of the rim; then NULL.
+// The interior; then, having ended the exchange, each part of the rim; then NULL.
 const hs_region *hs_overlap_next(hs_overlap *overlap);
 
 // y = A x on the region, exchanging the halo of x meanwhile. Sums x·Ax.

@@ -32,6 +32,21 @@ double hs_problem_conductivity(const hs_problem *problem, double density) {
     return problem->inverse_density ? density : 1 / density;
 }
 
+void hs_problem_max_faces(const hs_problem *problem, double max_face[3]) {
+    double conductivity = 0;
+    for (int s = 0; s < problem->state_count; s++)
+        conductivity =
+            fmax(conductivity, hs_problem_conductivity(problem, problem->states[s].density));
+    for (int d = 0; d < 3; d++)
+        max_face[d] = hs_problem_face_scale(problem, d) * conductivity;
+}
+
+double hs_problem_stiffness(const hs_problem *problem) {
+    double max_face[3];
+    hs_problem_max_faces(problem, max_face);
+    return max_face[0] + max_face[1] + max_face[2];
+}
+
 static bool in_range(double magnitude) {
     return magnitude >= 1 / MAX_MAGNITUDE && magnitude <= MAX_MAGNITUDE;
 }

@@ -37,6 +37,10 @@ double hs_problem_cell_volume(const hs_problem *problem);
 double hs_problem_face_scale(const hs_problem *problem, int axis);
 double hs_problem_conductivity(const hs_problem *problem, double density);
 
+// The greatest that a face along each axis can be, by the states' densities.
+void hs_problem_max_faces(const hs_problem *problem, double max_face[3]);
+double hs_problem_stiffness(const hs_problem *problem); // their sum
+
 // Refuses a problem, sound in each of its values, that doubles cannot solve.
 bool hs_problem_check(const hs_problem *problem, hs_error *error);
 

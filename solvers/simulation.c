@@ -1,7 +1,7 @@
 #include "solvers/simulation.h"
 
 #include "solvers/field_copy.h"
-#include "solvers/solver.h"
+#include "solvers/mirror.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -9,62 +9,80 @@
 enum {
     COMMON_FIELDS = 5, // u, b, r, c and the density
     STEP_TRAFFIC = 72, // bytes per cell to copy b and for the first and the last residual
-    TYPICAL_DEPTH = 8, // for an estimate made before there is a kernel table
 };
 
 struct hs_simulation {
     hs_worker worker;
     const hs_problem *problem;
-    const hs_solver *solver;
-    void *solver_state;
+    hs_stepper stepper;
+    hs_cost cost;
+    hs_summary initial;
     double *density;
     hs_allgather *gather;
 };
 
-// Leaves the depth and the inner steps as the solver will use them.
-static hs_method settle(hs_method method, int best_depth) {
-    if (!hs_solver_for(&method)->deep_halo || method.preconditioner == HS_JAC_BLOCK)
-        method.halo_depth = 1;
-    else if (method.halo_depth == 0)
-        method.halo_depth = best_depth;
-    if (method.solver != HS_PPCG)
-        method.inner_steps = 0;
-    return method;
+static hs_conditions conditions_of(const hs_problem *problem, int threads,
+                                   const hs_tuning *tuning) {
+    int64_t mesh[3];
+    hs_problem_mesh(problem, mesh);
+    hs_conditions given = {.dims = problem->dims,
+                           .threads = threads,
+                           .cache_bytes = NAN,
+                           .tuning = tuning,
+                           .cells = (double)hs_box_cells(hs_box_of(mesh)) / threads};
+    hs_problem_max_faces(problem, given.max_face);
+    return given;
 }
 
 hs_footprint hs_simulation_footprint(const hs_problem *problem, const hs_method *method,
-                                     const hs_partition *partition, bool on_device) {
-    const hs_method settled = settle(*method, TYPICAL_DEPTH);
-    const hs_cost cost = hs_solver_for(method)->cost(&settled, problem->dims, on_device);
+                                     const hs_partition *partition, const hs_tuning *tuning) {
+    const int workers = partition->grid[0] * partition->grid[1] * partition->grid[2];
+    const hs_conditions given = conditions_of(problem, workers, tuning);
+    const hs_method settled = hs_method_settle(*method, &given);
+    const hs_cost cost = hs_solver_for(method)->cost(&settled, &given);
+
     hs_box largest = hs_box_of(partition->cells);
-    double workers = 1;
-    for (int d = 0; d < 3; d++) {
+    for (int d = 0; d < 3; d++)
         largest.hi[d] = hs_ceil_div(partition->cells[d], partition->grid[d]);
-        workers *= partition->grid[d];
-    }
     const hs_tile tile = hs_tile_make(problem->dims, partition->cells, largest, cost.ghosts);
-    return (hs_footprint){workers * (double)tile.size *
-                              (COMMON_FIELDS * sizeof(double) + cost.fields),
-                          (double)hs_box_cells(hs_box_of(partition->cells)) * cost.working_set};
+    const double common = sizeof(double) * (COMMON_FIELDS + (method->accuracy > 0));
+    const double iterations = fmax(ceil(-log(method->eps) / cost.rate), 1);
+    return (hs_footprint){workers * (double)tile.size * (common + cost.fields),
+                          workers * given.cells * cost.working_set, settled, cost,
+                          method->fixed_iterations ? (double)method->fixed_iterations : iterations};
 }
 
-static hs_cost cost_of(const hs_simulation *simulation, const hs_method *method,
-                       const hs_kernels *kernels) {
-    return simulation->solver->cost(method, simulation->problem->dims, kernels->on_device);
+static int64_t mesh_cells(const hs_simulation *simulation) {
+    return hs_box_cells(hs_box_of(simulation->worker.tile.mesh));
+}
+
+// Gaining 32 digits takes 74 / rate iterations. A preconditioner that falls short of its rate is
+// still given as many as plain CG.
+static int64_t generous_limit(const hs_conditions *given, double rate) {
+    const hs_spectrum spectrum = hs_spectrum_of_faces(given->max_face, HS_NO_PRECONDITIONER);
+    return 1000 + (int64_t)(200 / fmin(rate, hs_chebyshev_rate(spectrum)));
 }
 
 hs_simulation *hs_simulation_create(hs_comm *comm, const hs_problem *problem,
                                     const hs_method *method) {
     const hs_kernels *kernels = hs_comm_kernels(comm);
-    const hs_method settled = settle(*method, kernels->best_steps[problem->dims - 2]);
+    hs_conditions given = conditions_of(problem, hs_comm_threads(comm), &kernels->tuning);
+    const size_t cache = kernels->cache_bytes ? kernels->cache_bytes() : 0; // of a worker
+    given.cache_bytes = (double)cache * hs_comm_workers(comm) / given.threads;
+    const hs_solver *solver = hs_solver_for(method);
+    const hs_method settled = hs_method_settle(*method, &given);
+
     hs_simulation *simulation = hs_calloc(1, sizeof *simulation);
     hs_worker *worker = &simulation->worker;
     simulation->problem = problem;
-    simulation->solver = hs_solver_for(method);
-
-    hs_worker_open(worker, comm, &settled, cost_of(simulation, &settled, kernels).ghosts);
+    simulation->cost = solver->cost(&settled, &given);
+    simulation->stepper = (hs_stepper){
+        worker, solver, .copies = problem->mirror[0] * problem->mirror[1] * problem->mirror[2],
+        .default_limit = generous_limit(&given, simulation->cost.rate)};
+    hs_worker_open(worker, comm, &settled, simulation->cost.ghosts);
     simulation->density = hs_new_vector(worker);
     hs_load_problem(worker, problem, simulation->density);
+    simulation->initial = hs_simulation_summary(simulation);
     if (problem->exchange_fraction > 0)
         simulation->gather = hs_allgather_create(comm, &worker->tile);
     return simulation;
@@ -74,10 +92,6 @@ void hs_simulation_destroy(hs_simulation *simulation) {
     hs_allgather_destroy(simulation->gather);
     hs_worker_close(&simulation->worker);
     free(simulation);
-}
-
-static int64_t mesh_cells(const hs_simulation *simulation) {
-    return hs_box_cells(hs_box_of(simulation->worker.tile.mesh));
 }
 
 static int64_t gcd(int64_t a, int64_t b) {
@@ -99,64 +113,76 @@ static void exchange_far(hs_simulation *simulation, int64_t step) {
     hs_allgather_end(simulation->gather);
 }
 
-// Rounding has parted the solver's residual from the true one, so it starts again from the latter.
-static hs_progress close_gap(hs_simulation *simulation, hs_goal goal, int64_t done) {
+void hs_simulation_set_up(hs_simulation *simulation) {
     hs_worker *worker = &simulation->worker;
-    goal.initial = hs_true_residual(worker, worker->r);
-    goal.limit -= done;
-    hs_progress progress = simulation->solver->solve(worker, simulation->solver_state, &goal);
-    progress.iterations += done;
-    return progress;
+    simulation->stepper.state = simulation->stepper.solver->create(worker);
+    if (worker->method.accuracy > 0)
+        simulation->stepper.saved = hs_new_vector(worker);
+    hs_comm_connect(worker->comm);
+    worker->kernels->wait();
 }
 
-hs_step hs_simulation_step(hs_simulation *simulation, int64_t number) {
+hs_step hs_simulation_step(hs_simulation *simulation, int64_t number,
+                           hs_residual_history *history) {
     hs_worker *worker = &simulation->worker;
-    const int64_t *mirror = simulation->problem->mirror;
-    const double cells = (double)mesh_cells(simulation);
-    if (!simulation->solver_state)
-        simulation->solver_state = simulation->solver->create(worker);
     if (simulation->gather)
         exchange_far(simulation, number);
+    const double allowance = worker->method.accuracy > 0
+                                 ? hs_residual_allowance(simulation->problem, &simulation->initial,
+                                                         worker->method.accuracy, number)
+                                 : INFINITY;
+    const hs_step step = hs_solve_step(&simulation->stepper, allowance, history);
+    worker->kernels->wait();
 
-    // The right-hand side ρe is the last step's u, which is also the first guess.
-    worker->kernels->axpby(&worker->all, 1, worker->u, 0, worker->b);
-    const hs_goal goal = hs_goal_make(worker, hs_true_residual(worker, worker->r),
-                                      mirror[0] * mirror[1] * mirror[2]);
-    hs_progress progress = simulation->solver->solve(worker, simulation->solver_state, &goal);
-    hs_residual final = hs_true_residual(worker, NULL);
-    if (hs_judge(&goal, progress, final) == HS_RESIDUAL_GAP) {
-        progress = close_gap(simulation, goal, progress.iterations);
-        final = hs_true_residual(worker, NULL);
-    }
-
-    const hs_cost cost = cost_of(simulation, &worker->method, worker->kernels);
-    worker->counts.operator_applications += progress.iterations * cost.applications;
-    const double bytes = cells * ((double)progress.iterations * cost.traffic + STEP_TRAFFIC);
+    const hs_cost *cost = &simulation->cost;
+    const double cells = (double)mesh_cells(simulation), iterations = (double)step.iterations;
+    const double bytes = cells * (iterations * cost->traffic + STEP_TRAFFIC);
+    worker->counts.operator_applications += step.iterations * cost->applications;
     worker->counts.modelled_bytes += bytes;
-    worker->counts.unblocked_bytes += bytes + cells * (double)progress.iterations * cost.saved;
-    // No eigenvalue of A is below 1, so the error is no larger than the residual.
-    return (hs_step){.outcome = hs_judge(&goal, progress, final),
-                     .iterations = progress.iterations,
-                     .initial_residual = goal.initial.norm,
-                     .residual = progress.residual,
-                     .true_residual = final.norm,
-                     .error_bound = sqrt(cells) * (final.norm + final.floor)};
+    worker->counts.unblocked_bytes += bytes + cells * iterations * cost->saved;
+    return step;
 }
 
-hs_summary hs_simulation_summary(hs_simulation *simulation) {
-    hs_worker *worker = &simulation->worker;
-    const hs_region mass = hs_summing(worker, 0), energy = hs_summing(worker, 1);
-    const hs_region U = hs_summing(worker, 2);
-    worker->kernels->dot(&mass, simulation->density, NULL);
-    worker->kernels->dot(&energy, worker->u, NULL);
-    worker->kernels->dot(&U, simulation->density, worker->u);
-    double sums[3];
-    hs_take_sums(worker, sums, 3);
-    hs_reduce(worker->comm, HS_SUM, sums, 3);
+// Each step makes b and r anew.
+void hs_simulation_self_test(hs_simulation *simulation) {
+    const hs_worker *worker = &simulation->worker;
+    hs_comm_self_test(worker->comm, (void *[]){worker->b, worker->r},
+                      (size_t)worker->tile.size * sizeof(double));
+}
 
-    const double volume = hs_problem_cell_volume(simulation->problem);
-    return (hs_summary){volume * (double)mesh_cells(simulation), volume * sums[0], volume * sums[1],
-                        volume * sums[2]};
+// The densities never change, so their sums are taken once.
+hs_summary hs_simulation_summary(hs_simulation *simulation) {
+    enum { ENERGY, U, MASS, SQUARES, SUMS };
+    hs_worker *worker = &simulation->worker;
+    const double *density = simulation->density;
+    const double *factors[SUMS][2] = {[ENERGY] = {worker->u},
+                                      [U] = {density, worker->u},
+                                      [MASS] = {density},
+                                      [SQUARES] = {density, density}};
+    const int count = simulation->initial.volume > 0 ? MASS : SUMS;
+    for (int n = 0; n < count; n++) {
+        const hs_region region = hs_summing(worker, n);
+        worker->kernels->dot(&region, factors[n][0], factors[n][1]);
+    }
+    double sums[SUMS];
+    hs_take_sums(worker, sums, count);
+    hs_reduce(worker->comm, HS_SUM, sums, count);
+
+    const double V = hs_problem_cell_volume(simulation->problem);
+    const double cells = (double)mesh_cells(simulation);
+    hs_summary summary = simulation->initial;
+    if (count == SUMS)
+        summary =
+            (hs_summary){V * cells, V * sums[MASS], .rms_density = sqrt(sums[SQUARES] / cells)};
+    summary.energy = V * sums[ENERGY];
+    summary.U = V * sums[U];
+    return summary;
+}
+
+double hs_simulation_checksum(hs_simulation *simulation) {
+    double sum = hs_weighted_sum(&simulation->worker, simulation->problem);
+    hs_reduce(simulation->worker.comm, HS_SUM, &sum, 1);
+    return hs_problem_cell_volume(simulation->problem) * sum;
 }
 
 hs_counts hs_simulation_counts(const hs_simulation *simulation) {

@@ -2,46 +2,49 @@
 // and write are collective, and give every worker the same answer.
 #pragma once
 
-#include "solvers/problem.h"
-#include "solvers/stopping.h"
+#include "solvers/accuracy.h"
+#include "solvers/step.h"
 
-typedef struct {
-    hs_outcome outcome;
-    int64_t iterations;
-    double initial_residual, residual, true_residual; // 2-norms
-    double error_bound; // on |Σ error| over the cells, from the true residual and rounding
-} hs_step;
-
-typedef struct {
-    double volume, mass, energy, U;
-} hs_summary;
-
+// For all workers together.
 typedef struct {
     double fields;      // bytes allocated, without the whole field of the long-range exchange
     double working_set; // bytes that an iteration touches
+    hs_method method;   // with the choices that can be made beforehand
+    hs_cost cost;
+    double iterations; // of a step, roughly
 } hs_footprint;
 
 typedef enum { HS_FIELD_U, HS_FIELD_DENSITY, HS_FIELD_ENERGY } hs_field;
 
 typedef struct hs_simulation hs_simulation;
 
-// For all workers together. With the method as given it is an estimate, from which to refuse a run
-// that cannot fit; with hs_simulation_method's it also counts what the solver chose.
+// With the method as given it is an estimate, from which to refuse a run that cannot fit. With
+// hs_simulation_method's it also counts what the solver chose.
 hs_footprint hs_simulation_footprint(const hs_problem *problem, const hs_method *method,
-                                     const hs_partition *partition, bool on_device);
+                                     const hs_partition *partition, const hs_tuning *tuning);
 
 // Paints the initial state. `problem` has passed its check and outlives the simulation.
 hs_simulation *hs_simulation_create(hs_comm *comm, const hs_problem *problem,
                                     const hs_method *method);
 void hs_simulation_destroy(hs_simulation *simulation);
 
-// Takes step `number`, from 1, and waits for the device. The first call also sets the solver up.
-hs_step hs_simulation_step(hs_simulation *simulation, int64_t number);
+// Makes the solver's fields and halos, and uses each halo once. Waits for the device.
+void hs_simulation_set_up(hs_simulation *simulation);
+
+// After the set-up, takes step `number`, from 1, and waits for the device. `history` may be NULL.
+hs_step hs_simulation_step(hs_simulation *simulation, int64_t number, hs_residual_history *history);
+
+// hs_comm_self_test, between two steps.
+void hs_simulation_self_test(hs_simulation *simulation);
 
 hs_summary hs_simulation_summary(hs_simulation *simulation);
+
+// V Σ w u, with weights in (0, 1] that depend on the place in the deck.
+double hs_simulation_checksum(hs_simulation *simulation);
+
 hs_counts hs_simulation_counts(const hs_simulation *simulation);
 
-// The method with its automatic choices filled in, once a step has been taken.
+// The method with its automatic choices filled in.
 const hs_method *hs_simulation_method(const hs_simulation *simulation);
 
 // The cells that this worker owns.

@@ -9,6 +9,10 @@
 // Rounding moves a recurrence away from the true residual by a few floors over a whole solve.
 static const double MAX_GAP_IN_FLOORS = 1000;
 
+// Fixed work cannot start again from the true residual, and on a stiff deck pipecg's recurrence
+// leaves it by up to 1e-11 ‖r₀‖.
+static const double MAX_FIXED_WORK_GAP = 1e-9;
+
 // The stock deck's ‖r₀‖ stays below this many ‖b‖ up to about 25,000².
 static const double MAX_SCALE_OVER_B = 1e4;
 
@@ -23,14 +27,6 @@ hs_residual hs_true_residual(hs_worker *worker, double *r) {
     return (hs_residual){sqrt(sums[0]), DBL_EPSILON * sqrt(sums[1])};
 }
 
-// Gaining 32 digits takes Jacobi at most 37 κ iterations, and the other solvers 37 √κ.
-static int64_t generous_limit(const hs_worker *worker) {
-    const hs_spectrum spectrum = hs_spectrum_of(worker, HS_NO_PRECONDITIONER);
-    const double condition = spectrum.hi / spectrum.lo;
-    return 1000 +
-           (int64_t)(100 * (worker->method.solver == HS_JACOBI ? condition : sqrt(condition)));
-}
-
 // What a relative tolerance is relative to. ‖r₀‖ can be κ‖b‖ while the error is bounded only by
 // ‖r‖, so on a very stiff problem a share of ‖r₀‖ alone would promise no digits of u.
 static double residual_scale(hs_worker *worker, hs_residual initial) {
@@ -42,17 +38,18 @@ static double residual_scale(hs_worker *worker, hs_residual initial) {
     return fmin(initial.norm, MAX_SCALE_OVER_B * sqrt(hs_total_one(worker)));
 }
 
-hs_goal hs_goal_make(hs_worker *worker, hs_residual initial, int64_t copies) {
+hs_goal hs_goal_make(hs_worker *worker, hs_residual initial, int64_t copies,
+                     int64_t default_limit) {
     const hs_method *method = &worker->method;
     if (method->fixed_iterations > 0)
-        return (hs_goal){initial, -1, method->fixed_iterations};
+        return (hs_goal){initial, .target = -1, .limit = method->fixed_iterations};
 
     const double tolerance =
         method->eps *
         (method->criterion == HS_RELATIVE ? residual_scale(worker, initial) : sqrt((double)copies));
     // A recurrence falls on below the floor, and TeaLeaf's counts include those iterations.
-    return (hs_goal){initial, fmax(tolerance, DBL_EPSILON * initial.floor),
-                     method->max_iters > 0 ? method->max_iters : generous_limit(worker)};
+    return (hs_goal){initial, .target = fmax(tolerance, DBL_EPSILON * initial.floor),
+                     .limit = method->max_iters > 0 ? method->max_iters : default_limit};
 }
 
 double hs_true_target(const hs_goal *goal, hs_residual residual) {
@@ -62,12 +59,14 @@ double hs_true_target(const hs_goal *goal, hs_residual residual) {
 hs_outcome hs_judge(const hs_goal *goal, hs_progress progress, hs_residual final) {
     if (!isfinite(progress.residual) || !isfinite(final.norm) || !isfinite(final.floor))
         return HS_NOT_FINITE;
+    const double gap = MAX_GAP_IN_FLOORS * fmax(goal->initial.floor, final.floor);
     if (goal->target < 0)
-        return HS_FIXED_WORK;
+        return fabs(final.norm - progress.residual) <= gap + MAX_FIXED_WORK_GAP * goal->initial.norm
+                   ? HS_FIXED_WORK
+                   : HS_RESIDUAL_GAP;
     if (final.norm <= hs_true_target(goal, final))
         return HS_CONVERGED;
     if (progress.residual > goal->target && progress.iterations >= goal->limit)
         return HS_CAP_REACHED;
-    const double gap = MAX_GAP_IN_FLOORS * fmax(goal->initial.floor, final.floor);
     return final.norm <= goal->target + gap ? HS_CONVERGED : HS_RESIDUAL_GAP;
 }

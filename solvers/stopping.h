@@ -1,6 +1,7 @@
 // The one stopping rule: ‖b - Au‖ ≤ tolerance, in the unpreconditioned 2-norm.
 #pragma once
 
+#include "solvers/history.h"
 #include "solvers/worker.h"
 
 typedef enum {
@@ -8,7 +9,7 @@ typedef enum {
     HS_FIXED_WORK,
     HS_CAP_REACHED,
     HS_NOT_FINITE,
-    HS_RESIDUAL_GAP, // the solver's own residual met the tolerance but the true one does not
+    HS_RESIDUAL_GAP, // the true residual does not bear out the solver's own
 } hs_outcome;
 
 typedef struct {
@@ -18,26 +19,30 @@ typedef struct {
 
 typedef struct {
     hs_residual initial;
-    double target; // for a residual kept by recurrence; negative for fixed work
-    int64_t limit; // iterations
+    double target;                // for a residual kept by recurrence; negative for fixed work
+    int64_t limit;                // iterations
+    hs_residual_history *history; // may be NULL
+    int64_t done;                 // iterations of this step's earlier solves
 } hs_goal;
-
-typedef struct {
-    int64_t iterations;
-    double residual;
-} hs_progress;
 
 // r = b - A u, from u itself; r may be NULL.
 hs_residual hs_true_residual(hs_worker *worker, double *r);
 
 // `copies` of a mirrored deck have √copies times its residual, and so its absolute tolerance.
-hs_goal hs_goal_make(hs_worker *worker, hs_residual initial, int64_t copies);
+hs_goal hs_goal_make(hs_worker *worker, hs_residual initial, int64_t copies, int64_t default_limit);
 
 // A true residual cannot fall below its floor, so there it has met any tolerance.
 double hs_true_target(const hs_goal *goal, hs_residual residual);
 
-// False for NaN too.
+static inline void hs_note_progress(const hs_goal *goal, hs_progress progress) {
+    progress.iterations += goal->done;
+    if (goal->history)
+        hs_residual_history_add(goal->history, progress);
+}
+
+// Notes the progress. False for NaN too.
 static inline bool hs_keep_going(const hs_goal *goal, hs_progress progress) {
+    hs_note_progress(goal, progress);
     return progress.residual > goal->target && progress.iterations < goal->limit;
 }
 

@@ -115,20 +115,25 @@ bool hs_can_replay(const hs_worker *worker) {
     return worker->kernels->record && hs_comm_workers(worker->comm) == 1;
 }
 
+void hs_routine_prepare(hs_worker *worker, hs_routine *routine) {
+    if (!hs_can_replay(worker))
+        return;
+    const hs_counts before = worker->counts;
+    worker->kernels->record();
+    routine->run(worker, routine->context);
+    routine->recording =
+        keep(worker, (hs_resource){.kind = RECORDING, .handle = worker->kernels->finish()});
+    routine->halo_exchanges = worker->counts.halo_exchanges - before.halo_exchanges;
+    routine->reductions = worker->counts.reductions - before.reductions;
+    worker->counts = before;
+}
+
 void hs_routine_run(hs_worker *worker, hs_routine *routine) {
-    if (!hs_can_replay(worker)) {
+    if (!routine->recording) {
         routine->run(worker, routine->context);
         return;
     }
-    if (routine->recording) {
-        worker->counts.halo_exchanges += routine->halo_exchanges;
-    } else {
-        const int64_t before = worker->counts.halo_exchanges;
-        worker->kernels->record();
-        routine->run(worker, routine->context);
-        routine->recording =
-            keep(worker, (hs_resource){.kind = RECORDING, .handle = worker->kernels->finish()});
-        routine->halo_exchanges = worker->counts.halo_exchanges - before;
-    }
     worker->kernels->replay(routine->recording);
+    worker->counts.halo_exchanges += routine->halo_exchanges;
+    worker->counts.reductions += routine->reductions;
 }

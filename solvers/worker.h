@@ -10,7 +10,7 @@ typedef struct {
     int64_t operator_applications; // on the finest mesh
     int64_t halo_exchanges, reductions;
     double modelled_bytes;  // the memory traffic of all workers, by the solver's own count
-    double unblocked_bytes; // the same, if each sweep were a pass over memory
+    double unblocked_bytes; // the same, if each application of A were a pass
 } hs_counts;
 
 typedef struct hs_resource hs_resource;
@@ -18,7 +18,7 @@ typedef struct hs_resource hs_resource;
 typedef struct {
     hs_comm *comm;
     const hs_kernels *kernels;
-    hs_method method;
+    hs_method method; // as it runs
     hs_tile tile;
     hs_region all; // the owned cells, summing into the worker's sums
     hs_halo *halo; // of one double field, one layer deep
@@ -66,9 +66,10 @@ typedef struct {
     void (*run)(hs_worker *worker, void *context);
     void *context;
     hs_recording *recording;
-    int64_t halo_exchanges;
+    int64_t halo_exchanges, reductions; // that the recording stands for
 } hs_routine;
 
 // Whether the work of a routine goes to the device as one launch.
 bool hs_can_replay(const hs_worker *worker);
+void hs_routine_prepare(hs_worker *worker, hs_routine *routine); // once, before it is run
 void hs_routine_run(hs_worker *worker, hs_routine *routine);

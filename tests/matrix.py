@@ -41,6 +41,6 @@ def solve_all(build, driver, workers, jobs, launcher=None, env=None, timeout=400
 def assert_answers(solved, answers):
     """Every job converged, to within 1e-9 of each value in answers[deck]."""
     for job, result in solved:
-        assert result["converged"], job
+        assert (result["converged"], result["fault"]) == (True, ""), job
         for name, value in answers[job["deck"]].items():
             assert result[name] == pytest.approx(value, rel=1e-9, abs=0), (job, name)

@@ -1,47 +1,38 @@
-// A halo sorts the links of its plan by how far they go: within the worker, to a near worker
-// through a mailbox, or to a far one through MPI.
-#include "comm/halo/mailbox.h"
+#include "comm/halo/halo.h"
+
 #include "comm/halo/shared.h"
-#include "comm/halo/via_mpi.h"
 
 #include <stdlib.h>
-
-typedef enum { OWN, NEAR, FAR, DISTANCES } distance;
-
-struct hs_halo {
-    hs_comm *comm;
-    hs_halo_shape shape;
-    hs_links out[DISTANCES], in[DISTANCES];
-    char *own_buffer;
-    hs_mailbox *mailbox; // NULL if no other worker is near
-    hs_funnel *funnel;   // NULL if none is far
-    uint32_t round;
-    double bytes_sent; // in one round
-};
 
 static void plan(hs_halo *halo, bool sends) {
     const hs_comm *comm = halo->comm;
     const hs_links all = hs_plan_links(&comm->layout, &halo->shape, comm->worker, sends);
     hs_links *sorted = sends ? halo->out : halo->in;
-    for (int d = 0; d < DISTANCES; d++)
+    for (int d = 0; d < HS_DISTANCES; d++)
         sorted[d].at = hs_calloc((size_t)all.count, sizeof(hs_link));
     for (int n = 0; n < all.count; n++) {
         const int peer = sends ? all.at[n].receiver : all.at[n].sender;
-        const distance d = peer == comm->worker ? OWN : hs_is_near(comm, peer) ? NEAR : FAR;
-        sorted[d].at[sorted[d].count++] = all.at[n];
-        if (sends && d != OWN)
+        const hs_distance d = peer == comm->worker     ? HS_OWN
+                              : hs_is_near(comm, peer) ? HS_NEAR
+                                                       : HS_FAR;
+        if (sends && d != HS_OWN)
             halo->bytes_sent += (double)all.at[n].bytes;
+        if (d != HS_OWN && comm->model.gpu_buffers != HS_BUFFERS_DEVICE)
+            hs_link_add_stamp(&all.at[n]);
+        sorted[d].at[sorted[d].count++] = all.at[n];
     }
     free(all.at);
 }
 
 static size_t own_bytes(const hs_halo *halo) {
-    return halo->out[OWN].count ? halo->out[OWN].at[0].bytes : 0;
+    return halo->out[HS_OWN].count ? halo->out[HS_OWN].at[0].bytes : 0;
 }
 
 hs_halo *hs_halo_create(hs_comm *comm, const hs_halo_shape *shape) {
     hs_halo *halo = hs_calloc(1, sizeof *halo);
     halo->comm = comm;
+    halo->older = comm->halos;
+    comm->halos = halo;
     halo->shape = *shape;
     plan(halo, true);
     plan(halo, false);
@@ -52,9 +43,9 @@ hs_halo *hs_halo_create(hs_comm *comm, const hs_halo_shape *shape) {
 
     hs_phase_enter(comm, HS_PHASE_HALO_WAIT);
     if (hs_any_near(comm))
-        halo->mailbox = hs_mailbox_create(comm, &halo->shape, halo->out[NEAR], halo->in[NEAR]);
+        halo->mailbox = hs_mailbox_create(comm, halo->out[HS_NEAR], halo->in[HS_NEAR]);
     if ((comm->model.halo == HS_HALO_SHM ? comm->job->nodes : comm->job->ranks) > 1)
-        halo->funnel = hs_funnel_create(comm, halo->out[FAR], halo->in[FAR]);
+        halo->funnel = hs_funnel_create(comm, halo->out[HS_FAR], halo->in[HS_FAR]);
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
     return halo;
 }
@@ -63,50 +54,55 @@ void hs_halo_destroy(hs_halo *halo) {
     if (!halo)
         return;
     halo->comm->kernels->wait(); // it may still be unpacking
+    hs_halo **place = &halo->comm->halos;
+    while (*place != halo)
+        place = &(*place)->older;
+    *place = halo->older;
     if (halo->funnel)
         hs_funnel_destroy(halo->comm, halo->funnel);
     if (halo->mailbox)
         hs_mailbox_destroy(halo->mailbox);
     hs_comm_release(halo->comm, halo->own_buffer, own_bytes(halo));
-    for (int d = 0; d < DISTANCES; d++) {
+    for (int d = 0; d < HS_DISTANCES; d++) {
         free(halo->out[d].at);
         free(halo->in[d].at);
     }
     free(halo);
 }
 
-static void pack(const hs_halo *halo, distance d, void *const from[], char *buffer) {
+static void pack(const hs_halo *halo, hs_distance d, const hs_round *round, char *buffer) {
     for (int n = 0; n < halo->out[d].count; n++) {
-        hs_phase_enter(halo->comm, d == OWN ? HS_PHASE_COMPUTE : HS_PHASE_PACK);
-        hs_link_pack(&halo->out[d].at[n], halo->comm->kernels, &halo->shape, from, buffer);
+        hs_phase_enter(halo->comm, d == HS_OWN ? HS_PHASE_COMPUTE : HS_PHASE_PACK);
+        hs_link_pack(&halo->out[d].at[n], round, buffer);
     }
 }
 
-static void unpack(const hs_halo *halo, distance d, const char *buffer, void *const to[]) {
+static void unpack(const hs_halo *halo, hs_distance d, const hs_round *round, const char *buffer) {
     for (int n = 0; n < halo->in[d].count; n++) {
-        hs_phase_enter(halo->comm, d == OWN ? HS_PHASE_COMPUTE : HS_PHASE_PACK);
-        hs_link_unpack(&halo->in[d].at[n], halo->comm->kernels, &halo->shape, buffer, to);
+        hs_phase_enter(halo->comm, d == HS_OWN ? HS_PHASE_COMPUTE : HS_PHASE_PACK);
+        hs_link_receive(halo->comm, &halo->in[d].at[n], round, buffer);
     }
 }
 
 void hs_halo_begin(hs_halo *halo, void *const from[]) {
     hs_comm *comm = halo->comm;
-    halo->round++;
+    const hs_round round = {comm->kernels, &halo->shape, ++halo->round, from};
     if (halo->funnel) {
         if (comm->kernels->on_device && !hs_funnel_idle(halo->funnel))
             comm->kernels->wait(); // the kernels so far count as compute, not as packing
-        pack(halo, FAR, from, hs_funnel_outgoing(halo->funnel));
+        pack(halo, HS_FAR, &round, hs_funnel_outgoing(halo->funnel));
     }
     if (halo->mailbox)
-        hs_mailbox_send(halo->mailbox, halo->round, from);
+        hs_mailbox_send(halo->mailbox, &round);
+    int messages = halo->out[HS_NEAR].count;
     if (halo->funnel && comm->member == 0) {
         if (comm->team_size > 1 && !hs_funnel_idle(halo->funnel))
             hs_mailbox_await_team(halo->mailbox, halo->round);
-        hs_funnel_start(comm, halo->funnel);
+        messages += hs_funnel_start(comm, halo->funnel);
     }
-    pack(halo, OWN, from, halo->own_buffer);
-    if (comm->watch.running) {
-        comm->watch.messages += halo->out[NEAR].count;
+    pack(halo, HS_OWN, &round, halo->own_buffer);
+    if (comm->watch.running && from) {
+        comm->watch.messages += messages;
         comm->watch.bytes_sent += halo->bytes_sent;
     }
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
@@ -114,12 +110,13 @@ void hs_halo_begin(hs_halo *halo, void *const from[]) {
 
 void hs_halo_end(hs_halo *halo, void *const to[]) {
     hs_comm *comm = halo->comm;
-    unpack(halo, OWN, halo->own_buffer, to);
+    const hs_round round = {comm->kernels, &halo->shape, halo->round, to};
+    unpack(halo, HS_OWN, &round, halo->own_buffer);
     if (halo->funnel && comm->member == 0)
         hs_funnel_finish(comm, halo->funnel, halo->round);
     if (halo->mailbox)
-        hs_mailbox_receive(halo->mailbox, halo->round, to);
-    if (halo->out[FAR].count + halo->in[FAR].count > 0)
-        unpack(halo, FAR, hs_funnel_incoming(comm, halo->funnel, halo->round), to);
+        hs_mailbox_receive(halo->mailbox, &round);
+    if (halo->out[HS_FAR].count + halo->in[HS_FAR].count > 0)
+        unpack(halo, HS_FAR, &round, hs_funnel_incoming(comm, halo->funnel, halo->round));
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
 }

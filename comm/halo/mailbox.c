@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A worker's part of the shared. Rounds alternate between two buffers that follow the directory.
-// A receiver that has sent round n - 1 has finished reading n - 2, whose buffer round n reuses.
+// A worker's part of the shared memory. Rounds alternate between two buffers that follow the
+// directory. A receiver that has sent round n - 1 has finished reading n - 2, whose buffer round n
+// reuses.
 typedef struct {
     alignas(HS_LINE) hs_counter sent;
     alignas(HS_LINE) size_t buffers[2]; // offsets from the outbox
@@ -19,7 +20,6 @@ typedef struct {
 
 struct hs_mailbox {
     hs_comm *comm;
-    const hs_halo_shape *shape;
     hs_links out, in;
     hs_shared *shared;
     outbox *own;
@@ -83,10 +83,9 @@ static void find_peers(hs_mailbox *mailbox) {
         mailbox->team[n] = hs_shared_part(comm, mailbox->shared, comm->worker - comm->member + n);
 }
 
-hs_mailbox *hs_mailbox_create(hs_comm *comm, const hs_halo_shape *shape, hs_links out,
-                              hs_links in) {
+hs_mailbox *hs_mailbox_create(hs_comm *comm, hs_links out, hs_links in) {
     hs_mailbox *mailbox = hs_calloc(1, sizeof *mailbox);
-    *mailbox = (hs_mailbox){.comm = comm, .shape = shape, .out = out, .in = in};
+    *mailbox = (hs_mailbox){.comm = comm, .out = out, .in = in};
     open_outbox(mailbox);
     hs_near_sync(comm);
     find_peers(mailbox);
@@ -108,26 +107,26 @@ static void await(hs_comm *comm, outbox *theirs, uint32_t round, hs_phase phase)
     hs_counter_await(&theirs->sent, round, comm->idle);
 }
 
-void hs_mailbox_send(hs_mailbox *mailbox, uint32_t round, void *const from[]) {
+void hs_mailbox_send(hs_mailbox *mailbox, const hs_round *round) {
     hs_comm *comm = mailbox->comm;
     for (int n = 0; n < mailbox->silent_count; n++)
-        await(comm, mailbox->silent[n], round - 1, HS_PHASE_HALO_WAIT);
-    char *buffer = (char *)mailbox->own + mailbox->own->buffers[round % 2];
+        await(comm, mailbox->silent[n], round->number - 1, HS_PHASE_HALO_WAIT);
+    char *buffer = (char *)mailbox->own + mailbox->own->buffers[round->number % 2];
     for (int n = 0; n < mailbox->out.count; n++) {
         hs_phase_enter(comm, HS_PHASE_PACK);
-        hs_link_pack(&mailbox->out.at[n], comm->kernels, mailbox->shape, from, buffer);
+        hs_link_pack(&mailbox->out.at[n], round, buffer);
     }
-    hs_counter_raise(&mailbox->own->sent, round);
+    hs_counter_raise(&mailbox->own->sent, round->number);
 }
 
-void hs_mailbox_receive(hs_mailbox *mailbox, uint32_t round, void *const to[]) {
+void hs_mailbox_receive(hs_mailbox *mailbox, const hs_round *round) {
     hs_comm *comm = mailbox->comm;
     for (int n = 0; n < mailbox->in.count; n++) {
         outbox *theirs = mailbox->senders[n];
-        await(comm, theirs, round, HS_PHASE_HALO_WAIT);
+        await(comm, theirs, round->number, HS_PHASE_HALO_WAIT);
         hs_phase_enter(comm, HS_PHASE_PACK);
-        hs_link_unpack(&mailbox->in.at[n], comm->kernels, mailbox->shape,
-                       (char *)theirs + theirs->buffers[round % 2], to);
+        hs_link_receive(comm, &mailbox->in.at[n], round,
+                        (char *)theirs + theirs->buffers[round->number % 2]);
     }
 }
 

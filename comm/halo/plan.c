@@ -68,21 +68,3 @@ hs_links hs_plan_links(const hs_layout *layout, const hs_halo_shape *shape, int 
         free(positions[d]);
     return links;
 }
-
-static size_t field_offset(const hs_link *link, const hs_halo_shape *shape, int field) {
-    return link->offset + (size_t)field * (size_t)hs_box_cells(link->box) * shape->cell_bytes;
-}
-
-void hs_link_pack(const hs_link *link, const hs_kernels *kernels, const hs_halo_shape *shape,
-                  void *const from[], char *buffer) {
-    const hs_region at = {.tile = shape->from_tile, .box = link->box};
-    for (int n = 0; n < shape->fields; n++)
-        kernels->pack(&at, shape->cell_bytes, from[n], buffer + field_offset(link, shape, n));
-}
-
-void hs_link_unpack(const hs_link *link, const hs_kernels *kernels, const hs_halo_shape *shape,
-                    const char *buffer, void *const to[]) {
-    const hs_region at = {.tile = shape->to_tile, .box = link->box};
-    for (int n = 0; n < shape->fields; n++)
-        kernels->unpack(&at, shape->cell_bytes, buffer + field_offset(link, shape, n), to[n]);
-}

@@ -109,15 +109,14 @@ char *hs_funnel_outgoing(const hs_funnel *funnel) {
     return funnel->out.buffer;
 }
 
-void hs_funnel_start(hs_comm *comm, hs_funnel *funnel) {
+int hs_funnel_start(hs_comm *comm, hs_funnel *funnel) {
     // The device has to finish packing this round, and unpacking the last.
     if (comm->kernels->on_device && !hs_funnel_idle(funnel))
         comm->kernels->wait();
     hs_phase_enter(comm, HS_PHASE_HALO_WAIT);
     funnel->landing = funnel->transport->start(funnel->transfer);
     comm->transfers++;
-    if (comm->watch.running)
-        comm->watch.messages += funnel->out.count;
+    return funnel->out.count;
 }
 
 void hs_funnel_finish(hs_comm *comm, hs_funnel *funnel, uint32_t round) {

@@ -14,8 +14,8 @@ void hs_funnel_destroy(hs_comm *comm, hs_funnel *funnel);
 bool hs_funnel_idle(const hs_funnel *funnel); // this rank has no messages
 char *hs_funnel_outgoing(const hs_funnel *funnel);
 
-// For the first thread, once the whole team has packed. Rounds count from 1.
-void hs_funnel_start(hs_comm *comm, hs_funnel *funnel);
+// For the first thread, once the whole team has packed. Start returns the number of messages.
+int hs_funnel_start(hs_comm *comm, hs_funnel *funnel);
 void hs_funnel_finish(hs_comm *comm, hs_funnel *funnel, uint32_t round);
 
 // Waits for the finish, after which the outgoing buffer is free again. Returns the incoming one.

@@ -11,7 +11,7 @@ enum { NOBODY = -1, MOST_STAGES = 34 };
 typedef struct {
     int to, from;
     bool replaces; // what arrives is the result, not a term
-    double sent[HS_MAX_SUMS], received[HS_MAX_SUMS];
+    double sent[HS_MAX_REDUCED + 1], received[HS_MAX_REDUCED + 1];
     MPI_Request send, receive;
 } stage;
 

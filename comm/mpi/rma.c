@@ -23,9 +23,9 @@ typedef struct {
     lane *lane;
 } transfer;
 
-static lane *add_lane(hs_graph *graph, double bytes) {
+static lane *new_lane(double bytes) {
     lane *added = hs_calloc(1, sizeof *added);
-    *added = (lane){.bytes = bytes, .next = graph->attached};
+    added->bytes = bytes;
     MPI_Comm comm = hs_mpi_comm(HS_JOB);
     MPI_Errhandler fatal;
     MPI_Comm_get_errhandler(comm, &fatal);
@@ -36,16 +36,17 @@ static lane *add_lane(hs_graph *graph, double bytes) {
                "try --halo p2p");
     MPI_Comm_set_errhandler(comm, fatal);
     MPI_Errhandler_free(&fatal);
-    graph->attached = added;
     return added;
 }
 
+// The oldest that will do, so that exchanges which repeat need no more than in their first turn.
 static lane *borrow_lane(hs_graph *graph, double bytes) {
+    if (!graph->attached)
+        graph->attached = new_lane(bytes);
     lane *found = graph->attached;
-    while (found && (found->taken || found->bytes < bytes))
-        found = found->next;
-    if (!found)
-        found = add_lane(graph, bytes);
+    for (; found->taken || found->bytes < bytes; found = found->next)
+        if (!found->next)
+            found->next = new_lane(bytes);
     found->taken = true;
     return found;
 }

@@ -9,7 +9,7 @@ enum { RADIX = 8 };
 // The counter and the first seven values travel in one cache line.
 typedef struct {
     alignas(HS_LINE) hs_counter round;
-    double values[HS_MAX_SUMS];
+    double values[HS_MAX_REDUCED + 1];
 } slot;
 
 // Rounds alternate between two slots. A member can be only one round ahead of another, so it never

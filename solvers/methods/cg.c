@@ -1,22 +1,28 @@
-// CG in one sweep, one halo exchange and one reduction an iteration.
+// Conjugate gradients (Hestenes and Stiefel, J. Res. NBS 49, 1952) in one pass, one halo exchange
+// and one reduction an iteration:
 //
-// Only the last two directions are stored: z = p - beta_old p_old, and A p is computed twice, which
-// is cheaper than a trip to memory; A p and the faces are kept only if the tile fits in cache. Beta
-// is predicted from the sums of the previous sweep, and r·z is then summed afresh, so the
-// prediction's error does not build up. u takes two directions at once in every second sweep. The
-// scalars stay beside the fields (kernels/cg_state.h).
+//     z = p - beta_old p_old - alpha M⁻¹A p      the preconditioned residual, which is not stored
+//     p_new = z + beta p                         u += alpha p, for two directions in every second
+//     pass alpha = r·z / p·Ap                         beta = (r·z - 2 alpha z·Ap + alpha² Ap·M⁻¹Ap)
+//     / r·z
+//
+// Beta is predicted from the last pass's sums (Saad, SIAM J. Sci. Stat. Comput. 6, 1985). r·z is
+// then summed afresh, so the prediction's error does not build up. The form `recompute` applies A
+// to p twice, which is cheaper than a trip to memory; `keep` stores A p and the faces, which is
+// cheaper in cache. The scalars stay beside the fields (kernels/cg_state.h).
+#include "solvers/methods/pcg.h"
 #include "solvers/overlap.h"
 #include "solvers/preconditioners/stencil.h"
-#include "solvers/solver.h"
 
 #include <math.h>
 
-// Iterations that a device runs between two looks at the state. A multiple of 6, after which the
+// Iterations that a device runs before the host reads the state. A multiple of 6, after which the
 // directions' buffers and the updates of u are back where they began.
 enum { BATCH = 48 };
 
-// So few workers leave a node's memory idle enough that a tile may spill from the cache.
-enum { FEW_WORKERS = 4 };
+// Up to this many threads do not use up a node's memory bandwidth, so `keep` still wins on a tile
+// that is half as large again as its cache.
+enum { FEW_THREADS = 4 };
 
 typedef struct {
     hs_cg_state *state;
@@ -28,33 +34,47 @@ typedef struct {
     hs_routine batch;
 } cg_solver;
 
-// The cost where A p is kept. A sweep then touches u, two directions, A p and the faces.
-static hs_cost keeping_cost(int dims) {
-    const double faces = 8 * dims;
-    return (hs_cost){1, 16 + faces, .working_set = 32 + faces, .traffic = 48 + faces,
-                     .applications = 1};
+static hs_cost cost(const hs_method *method, const hs_conditions *given) {
+    hs_cost cost = {.ghosts = given->tuning->cg_ghosts,
+                    .exchanges = 1,
+                    .reductions = 1,
+                    .rate = hs_cg_rate(method, given)};
+    const bool keeps = method->cg_form == HS_CG_KEEP;
+    // Beyond u, c and two directions: A p and the faces in place of c, or a third direction.
+    const double more = keeps ? 8 * given->dims : given->tuning->cg_in_place ? 0 : 8;
+    cost.fields = (keeps ? 16 : 8) + more;
+    cost.working_set = 32 + more;
+    cost.traffic = keeps ? 48 + more : 40;
+    cost.applications = keeps ? 1 : 2;
+    return cost;
 }
 
-static hs_cost cost(const hs_method *method, int dims, bool on_device) {
-    if (method->keeps_product)
-        return keeping_cost(dims);
-    const double third = on_device ? 8 : 0; // direction, where the sweep is not in place
-    return (hs_cost){1, 8 + third, .working_set = 32 + third, .traffic = 40, .applications = 2};
+static hs_method choose(hs_method method, const hs_conditions *given) {
+    if (!given->tuning->cg_can_keep)
+        method.cg_form = HS_CG_RECOMPUTE;
+    if (method.cg_form != HS_CG_AUTO || isnan(given->cache_bytes))
+        return method;
+    method.cg_form = HS_CG_KEEP;
+    const double room = (given->threads <= FEW_THREADS ? 1.5 : 1) * given->cache_bytes;
+    if (given->cells * cost(&method, given).working_set > room)
+        method.cg_form = HS_CG_RECOMPUTE;
+    return method;
 }
 
 static double *direction(const cg_solver *cg, int64_t k) {
     return cg->directions[(k + cg->buffers) % cg->buffers];
 }
 
-static void sweep_parts(hs_worker *worker, const hs_split *split, int from, int to,
-                        hs_cg_pass sweep, bool update, bool dots) {
-    sweep.update = update;
-    sweep.dots = dots;
+static void run_parts(hs_worker *worker, const hs_split *split, int from, int to, hs_cg_pass pass,
+                      bool update, bool dots) {
+    pass.update = update;
+    pass.dots = dots;
     for (int part = from; part < to; part++)
-        worker->kernels->cg_pass(&split->parts[part], &worker->A, &sweep);
+        worker->kernels->cg_pass(&split->parts[part], &worker->A, &pass);
 }
 
 static void reduce_sums(hs_worker *worker, hs_cg_state *state) {
+    worker->counts.reductions++;
     if (hs_comm_workers(worker->comm) == 1)
         return;
     double sums[HS_CG_SUMS];
@@ -64,23 +84,23 @@ static void reduce_sums(hs_worker *worker, hs_cg_state *state) {
 }
 
 // From direction k to k + 1; k = -1 only sums the first. The rim is updated first, so that it
-// travels while the core is swept.
+// travels while the interior is computed.
 static void iterate(hs_worker *worker, cg_solver *cg, int64_t k) {
-    const hs_cg_pass sweep = {.diagonal = worker->method.preconditioner == HS_JAC_DIAG,
-                              .state = cg->state,
-                              .p_old = direction(cg, k - 1),
-                              .p = direction(cg, k),
-                              .p_new = direction(cg, k + 1),
-                              .u = k % 2 == 1 ? worker->u : NULL,
-                              .kept = cg->kept,
-                              .stencil = &cg->stencil};
-    void *const fresh[] = {sweep.p_new};
+    const hs_cg_pass pass = {.diagonal = worker->method.preconditioner == HS_JAC_DIAG,
+                             .state = cg->state,
+                             .p_old = direction(cg, k - 1),
+                             .p = direction(cg, k),
+                             .p_new = direction(cg, k + 1),
+                             .u = k % 2 == 1 ? worker->u : NULL,
+                             .kept = cg->kept,
+                             .stencil = &cg->stencil};
+    void *const fresh[] = {pass.p_new};
     if (k >= 0)
-        sweep_parts(worker, &cg->split, 1, cg->split.count, sweep, true, false);
-    hs_halo_begin(worker->halo, fresh);
-    sweep_parts(worker, &cg->split, 0, 1, sweep, k >= 0, true);
+        run_parts(worker, &cg->split, 1, cg->split.count, pass, true, false);
+    hs_exchange_begin(worker, worker->halo, fresh);
+    run_parts(worker, &cg->split, 0, 1, pass, k >= 0, true);
     hs_halo_end(worker->halo, fresh);
-    sweep_parts(worker, &cg->split, 1, cg->split.count, sweep, false, true);
+    run_parts(worker, &cg->split, 1, cg->split.count, pass, false, true);
     reduce_sums(worker, cg->state);
     worker->kernels->cg_advance(cg->state);
 }
@@ -90,29 +110,20 @@ static void iterate_batch(hs_worker *worker, void *cg) {
         iterate(worker, cg, k);
 }
 
-// By the mean tile, so that all workers choose alike.
-static bool fits_in_cache(const hs_worker *worker) {
-    const int workers = hs_comm_workers(worker->comm);
-    const double cells = (double)hs_box_cells(hs_box_of(worker->tile.mesh)) / workers;
-    const double bytes = cells * keeping_cost(worker->tile.dims).working_set;
-    return worker->kernels->cache_bytes &&
-           bytes <= (workers <= FEW_WORKERS ? 1.5 : 1) * (double)worker->kernels->cache_bytes();
-}
-
 static void *create(hs_worker *worker) {
     cg_solver *cg = hs_new_state(worker, sizeof *cg);
     cg->state = hs_new_scalars(worker, sizeof *cg->state);
-    cg->buffers = worker->kernels->cg_in_place ? 2 : 3;
+    cg->buffers = worker->kernels->tuning.cg_in_place ? 2 : 3;
     for (int n = 0; n < cg->buffers; n++)
         cg->directions[n] = n == 0 ? worker->r : hs_new_vector(worker);
-    worker->method.keeps_product = fits_in_cache(worker);
-    if (worker->method.keeps_product) {
+    if (worker->method.cg_form == HS_CG_KEEP) {
         cg->kept = hs_new_vector(worker);
         cg->stencil = hs_assemble_stencil(worker, false);
     }
     cg->split =
         hs_split_region(worker, (hs_region){&worker->tile, worker->tile.box, cg->state->sums}, 1);
     cg->batch = (hs_routine){.run = iterate_batch, .context = cg};
+    hs_routine_prepare(worker, &cg->batch);
     return cg;
 }
 
@@ -131,6 +142,7 @@ static hs_progress solve(hs_worker *worker, void *self, const hs_goal *goal) {
     iterate(worker, cg, -1);
     kernels->download(&state, cg->state, sizeof state);
     while (!state.stopped) {
+        hs_note_progress(goal, (hs_progress){state.iterations, sqrt(state.rr)});
         if (hs_can_replay(worker))
             hs_routine_run(worker, &cg->batch);
         else
@@ -139,10 +151,12 @@ static hs_progress solve(hs_worker *worker, void *self, const hs_goal *goal) {
     }
     if (state.iterations % 2 == 1)
         kernels->axpby(&all, state.alpha_old, direction(cg, state.iterations - 1), 1, worker->u);
-
-    worker->counts.halo_exchanges += state.iterations + 1;
-    worker->counts.reductions += state.iterations + 1;
     return (hs_progress){state.iterations, sqrt(state.rr)};
 }
 
-const hs_solver hs_cg = {true, false, cost, create, solve};
+const hs_solver hs_cg = {.takes = {.preconditioner = true, .cg_form = true},
+                         .for_jac_block = &hs_cg_gear,
+                         .choose = choose,
+                         .cost = cost,
+                         .create = create,
+                         .solve = solve};

@@ -1,4 +1,7 @@
-// CG preconditioned by one multigrid V-cycle in single precision.
+// CG preconditioned by one multigrid V-cycle in single precision (Tatebe, Copper Mountain
+// Conference on Multigrid Methods, 1993). With S a smoothing and P the prolongation:
+//
+//     x = S(0, b)    b_coarse = Pᵀ(b - A x)    z = S(x + P cycle(b_coarse), b)
 //
 // A level takes two passes over memory and three halo exchanges: smooth and restrict on the way
 // down, prolong and smooth on the way up. Both smoothings are the same polynomial in D⁻¹A, which
@@ -9,8 +12,10 @@
 #include "solvers/preconditioners/spectrum.h"
 #include "solvers/solver.h"
 
-// What so many steps aim at, of the eigenvalues of D⁻¹A that the coarser level cannot see. Those
-// between there and 2 still shrink.
+#include <math.h>
+
+// By its number of steps, the eigenvalues of D⁻¹A that a smoothing damps most. They belong to the
+// errors that are too rough for the coarser level. Those from there up to 2 still shrink.
 static const hs_spectrum ROUGH[] = {
     [HS_FINE_SMOOTHING] = {0.52, 1.85}, [HS_MAX_SMOOTHING] = {0.22, 1.85}};
 
@@ -20,19 +25,23 @@ typedef struct {
 } multigrid;
 
 // Coarse levels add a third to the finest in 2D and a seventh in 3D, more where cells are oblong.
-static hs_cost cost(const hs_method *method, int dims, bool on_device) {
+static hs_cost cost(const hs_method *method, const hs_conditions *given) {
     (void)method;
+    const int dims = given->dims;
     const double coarse = 1.0 / ((1 << dims) - 1), vector = 4 * (1 + coarse);
     const double stencil = dims * vector + 4 * coarse, fields = stencil + 3 * vector;
     const double cycle = 2 * stencil + 5 * vector + 8 * coarse;
     // Unblocked, the residual and all steps but one each way read x again, and the steps write it.
     const double saved = (2 * HS_FINE_SMOOTHING - 1) * (stencil + 3 * vector) + vector;
     return (hs_cost){.ghosts = hs_smoothing_ghosts(HS_FINE_SMOOTHING),
-                     .fields = fields + 8,
+                     .fields = fields + 8 + given->tuning->relax_scratch * vector,
                      .working_set = fields + 32,
-                     .traffic = hs_mixed_pcg_traffic(on_device) + cycle,
+                     .traffic = given->tuning->mixed_pcg_bytes + cycle,
                      .applications = 2 * HS_FINE_SMOOTHING + 2,
-                     .saved = saved};
+                     .saved = saved,
+                     .exchanges = 3 * hs_level_count(given->max_face) - 1,
+                     .reductions = 2,
+                     .rate = M_LN10};
 }
 
 static hs_relaxation smoothing(const hs_level *level, hs_spectrum spectrum, int steps, float *to) {
@@ -102,12 +111,30 @@ static void *precondition(hs_worker *worker, void *context, hs_region region, vo
     return mg->finest->given->z;
 }
 
+// The exchanges of a cycle in their order, without their cells. One-sided halos make a window for
+// each exchange that is under way at the same time.
+static void rehearse(const hs_level *level) {
+    hs_halo_begin(level->b_halo, NULL);
+    hs_halo_end(level->b_halo, NULL);
+    if (level->coarser) {
+        hs_halo_begin(level->x_halo, NULL);
+        rehearse(level->coarser);
+        hs_halo_end(level->x_halo, NULL);
+    }
+    if (level->z_halo) {
+        hs_halo_begin(level->z_halo, NULL);
+        hs_halo_end(level->z_halo, NULL);
+    }
+}
+
 static void *create(hs_worker *worker) {
     multigrid *mg = hs_new_state(worker, sizeof *mg);
     float *narrow = hs_new_field(worker, &worker->tile, sizeof(float));
     mg->finest = hs_hierarchy_create(worker, narrow);
     mg->cycle = (hs_routine){.run = cycle, .context = mg};
+    rehearse(mg->finest);
+    hs_routine_prepare(worker, &mg->cycle);
     return hs_mixed_pcg_create(worker, precondition, mg, narrow);
 }
 
-const hs_solver hs_mgcg = {false, false, cost, create, hs_mixed_pcg_solve};
+const hs_solver hs_mgcg = {.cost = cost, .create = create, .solve = hs_mixed_pcg_solve};

@@ -2,7 +2,7 @@
 // p is, and one pass updates p, r and, every second time, u.
 //
 // The preconditioner sees r / unit, which keeps it within a float's range as it shrinks. It is
-// dear, so r·r gets a reduction of its own, to stop before it runs once too often.
+// costly, so r·r gets a reduction of its own, to stop before it runs once too often.
 #include "solvers/methods/mixed_pcg.h"
 
 #include "solvers/overlap.h"

@@ -3,12 +3,6 @@
 
 #include "solvers/methods/pcg.h"
 
-// Bytes per cell and iteration outside the preconditioner. A device takes the two phases of a step
-// apart, and so reads p again.
-static inline double hs_mixed_pcg_traffic(bool on_device) {
-    return on_device ? 76 : 68;
-}
-
 // The preconditioner's r is always `narrow`, a float field of the worker's tile.
 void *hs_mixed_pcg_create(hs_worker *worker, hs_precondition *precondition, void *context,
                           float *narrow);

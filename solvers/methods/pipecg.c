@@ -1,9 +1,14 @@
 // Pipelined CG: one non-blocking reduction an iteration, hidden behind the stencil and its one halo
 // exchange.
 //
-// This is Chen and Carson's predict-and-recompute form. With s = Ap, z = M⁻¹r and t = M⁻¹s, it
-// applies A to both z and t while the sums travel. The usual pipelined CG carries Az by recurrence
-// instead, and its rounding errors stall it short of the stock decks' tolerance.
+// This is the predict-and-recompute form of Chen and Carson (SIAM J. Sci. Comput. 42, 2020). With
+// s = A p, z = M⁻¹r and t = M⁻¹s:
+//
+//     u += alpha p    r -= alpha s    p = (z - alpha t) + beta p    s = (Az - alpha At) + beta s
+//
+// Alpha and beta are those of cg.c. A is applied to the new z and t while the sums travel. The
+// usual pipelined CG carries A z by recurrence instead, and its rounding errors stall it short of
+// the stock decks' tolerance.
 #include "solvers/overlap.h"
 #include "solvers/solver.h"
 
@@ -14,11 +19,16 @@ typedef struct {
     hs_halo *halo;
 } pipe_solver;
 
-static hs_cost cost(const hs_method *method, int dims, bool on_device) {
-    (void)dims, (void)on_device;
-    if (method->preconditioner == HS_NO_PRECONDITIONER)
-        return (hs_cost){1, .fields = 32, .working_set = 56, .traffic = 128, .applications = 2};
-    return (hs_cost){1, .fields = 48, .working_set = 72, .traffic = 224, .applications = 2};
+static hs_cost cost(const hs_method *method, const hs_conditions *given) {
+    const bool plain = method->preconditioner == HS_NO_PRECONDITIONER;
+    return (hs_cost){.ghosts = 1,
+                     .fields = plain ? 32 : 48,
+                     .working_set = plain ? 56 : 72,
+                     .traffic = plain ? 128 : 224,
+                     .applications = 2,
+                     .exchanges = 1,
+                     .reductions = 1,
+                     .rate = hs_cg_rate(method, given)};
 }
 
 static void *create(hs_worker *worker) {
@@ -97,4 +107,5 @@ static hs_progress solve(hs_worker *worker, void *self, const hs_goal *goal) {
     }
 }
 
-const hs_solver hs_pipecg = {true, false, cost, create, solve};
+const hs_solver hs_pipecg = {
+    .takes.preconditioner = true, .cost = cost, .create = create, .solve = solve};

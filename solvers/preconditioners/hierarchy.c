@@ -11,12 +11,6 @@ static const double EASY_FACES = 2;
 // leaves the error rough along a weaker one.
 static const double STRONG_SHARE = 0.4;
 
-// Below this extent a coarse tile's messages cost more than its cells, so it is gathered.
-static int64_t least_extent(const hs_worker *worker) {
-    static const int64_t EXTENTS[2][2] = {{32, 8}, {256, 32}}; // [on a device][in 3D]
-    return EXTENTS[worker->kernels->on_device][worker->tile.dims - 2];
-}
-
 static bool has_thin_tile(const hs_partition *partition, int axis, int64_t extent) {
     for (int p = 0; p < partition->grid[axis]; p += partition->group[axis])
         if (hs_partition_cut(partition, axis, p + 1) - hs_partition_cut(partition, axis, p) <
@@ -70,21 +64,29 @@ static hs_halo *new_halo(hs_worker *worker, const hs_level_part *from, const hs_
     return hs_new_halo(worker, &shape);
 }
 
+static double face_sum(const double faces[3]) {
+    return 2 * (faces[0] + faces[1] + faces[2]);
+}
+
 // Picks the axes to halve, if any. `faces` holds each axis's greatest face over the mass, and
 // becomes the next level's: halving an axis divides it by 4.
-static bool choose_axes(hs_level *level, double faces[3]) {
-    for (int d = 0; d < 3; d++)
-        if (level->own->tile.mesh[d] == 1)
-            faces[d] = 0;
-    level->faces = 2 * (faces[0] + faces[1] + faces[2]);
-    if (level->faces <= EASY_FACES)
+static bool choose_axes(double faces[3], int shift[3]) {
+    if (face_sum(faces) <= EASY_FACES)
         return false;
     const double strongest = fmax(faces[0], fmax(faces[1], faces[2]));
     for (int d = 0; d < 3; d++) {
-        level->shift[d] = faces[d] >= STRONG_SHARE * strongest;
-        faces[d] /= level->shift[d] ? 4 : 1;
+        shift[d] = faces[d] >= STRONG_SHARE * strongest;
+        faces[d] /= shift[d] ? 4 : 1;
     }
     return true;
+}
+
+int hs_level_count(const double max_face[3]) {
+    double faces[3] = {max_face[0], max_face[1], max_face[2]};
+    int count = 1, shift[3];
+    while (choose_axes(faces, shift))
+        count++;
+    return count;
 }
 
 static hs_level_part *coarsen(hs_worker *worker, const hs_level *level) {
@@ -103,14 +105,18 @@ static hs_level *build(hs_worker *worker, hs_level_part *given, bool finest, dou
     level->given = level->own = given;
     level->steps = smoothing_steps(&partition);
     // Even the finest tiles must be two cells thick, so that each holds a coarse cell.
-    if (gather(&partition, finest ? 2 : least_extent(worker)))
+    if (gather(&partition, finest ? 2 : worker->kernels->tuning.least_extent[partition.dims - 2]))
         level->own = new_part(worker, &partition, finest);
     hs_spread_stencil(worker, between(given, level->own, 0), &given->stencil, &level->own->stencil);
 
     level->b_halo = new_halo(worker, given, level->own, hs_relax_reach(level->steps, true, true));
     if (!finest || level->own != given)
         level->z_halo = new_halo(worker, level->own, given, level->steps);
-    if (choose_axes(level, faces)) {
+    for (int d = 0; d < 3; d++)
+        if (level->own->tile.mesh[d] == 1)
+            faces[d] = 0;
+    level->faces = face_sum(faces);
+    if (choose_axes(faces, level->shift)) {
         level->x = hs_new_field(worker, &level->own->tile, sizeof(float));
         level->x_halo = new_halo(worker, level->own, level->own, level->steps);
         level->coarser = build(worker, coarsen(worker, level), false, faces);

@@ -32,11 +32,14 @@ struct hs_level {
     hs_halo *b_halo;      // from given to own
     hs_halo *x_halo;
     hs_halo *z_halo; // from own to given
-    double faces;    // a cell's faces sum to about so many times its mass, at most
+    double faces;    // about the greatest ratio of a cell's faces, summed, to its mass
     int steps;       // of a smoothing
     int shift[3];    // 1 along the axes that the next level halves
     hs_level *coarser;
 };
 
-// Returns the finest level, whose given layout is the worker's tile with `b` as right-hand side.
+// On a mesh that is large enough for all of them.
+int hs_level_count(const double max_face[3]);
+
+// Returns the finest level, whose given part is the worker's tile with `b` as right-hand side.
 hs_level *hs_hierarchy_create(hs_worker *worker, float *b);

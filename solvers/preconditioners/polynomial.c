@@ -17,18 +17,26 @@ struct hs_polynomial {
     hs_halo *b_halo, *x_halo;
 };
 
-hs_cost hs_polynomial_cost(hs_polynomial_kind kind, int halo_depth, int dims) {
+hs_method hs_polynomial_choose(hs_method method, const hs_conditions *given) {
+    if (method.halo_depth == 0)
+        method.halo_depth = given->tuning->best_steps[given->dims - 2];
+    return method;
+}
+
+hs_cost hs_polynomial_cost(hs_polynomial_kind kind, int halo_depth, const hs_conditions *given) {
     if (kind.M == HS_JAC_BLOCK)
-        return (hs_cost){1, .fields = 16, .working_set = 32, .traffic = 40, .applications = 1};
+        return (hs_cost){
+            1, .fields = 16, .working_set = 32, .traffic = 40, .applications = 1, .exchanges = 1};
     const double bytes = kind.single ? sizeof(float) : sizeof(double);
-    const double fields = bytes * (dims + (kind.momentum ? 4 : 2));
+    const double fields = bytes * (given->dims + (kind.momentum ? 4 : 2));
     const double traffic = (fields + bytes) / halo_depth;
     const double unblocked = bytes * (kind.momentum ? 5 : 4); // b, c, x in and out, and x_old
     return (hs_cost){halo_depth + 1,
-                     fields,
+                     fields + bytes * given->tuning->relax_scratch,
                      .working_set = fields + bytes,
                      .traffic = traffic,
                      .applications = 1,
+                     .exchanges = 1.0 / halo_depth,
                      .saved = fmax(unblocked - traffic, 0)};
 }
 
@@ -118,7 +126,7 @@ void *hs_polynomial_apply(hs_worker *worker, hs_polynomial *polynomial, hs_regio
     if (polynomial->kind.M == HS_JAC_BLOCK)
         return apply_by_runs(worker, polynomial, region, b, steps);
 
-    const int64_t most = worker->kernels->max_steps[worker->tile.dims - 2];
+    const int64_t most = worker->kernels->tuning.max_steps[worker->tile.dims - 2];
     hs_recurrence recurrence = {.spectrum = polynomial->spectrum};
     while (recurrence.step < steps) {
         const int64_t round = hs_min(worker->method.halo_depth, steps - recurrence.step);

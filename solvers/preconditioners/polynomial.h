@@ -14,8 +14,11 @@ typedef struct {
 
 typedef struct hs_polynomial hs_polynomial;
 
+// The halo depth that suits the kernels.
+hs_method hs_polynomial_choose(hs_method method, const hs_conditions *given);
+
 // Of one step, besides b.
-hs_cost hs_polynomial_cost(hs_polynomial_kind kind, int halo_depth, int dims);
+hs_cost hs_polynomial_cost(hs_polynomial_kind kind, int halo_depth, const hs_conditions *given);
 
 hs_polynomial *hs_polynomial_create(hs_worker *worker, hs_polynomial_kind kind);
 

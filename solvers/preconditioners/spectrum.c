@@ -20,15 +20,16 @@ static bool has_lone_run(const hs_worker *worker) {
     return false;
 }
 
-hs_spectrum hs_spectrum_of(const hs_worker *worker, hs_preconditioner M) {
-    const double *face = worker->max_face;
-    const double faces = 2 * (face[0] + face[1] + face[2]);
+hs_spectrum hs_spectrum_of_faces(const double max_face[3], hs_preconditioner M) {
+    const double faces = 2 * (max_face[0] + max_face[1] + max_face[2]);
     if (M == HS_NO_PRECONDITIONER) // constants have eigenvalue 1; Gershgorin gives the rest
         return (hs_spectrum){1, MARGIN * (1 + 2 * faces)};
-    if (M == HS_JAC_DIAG)
-        return hs_spectrum_of_splitting(faces);
+    return hs_spectrum_of_splitting(M == HS_JAC_BLOCK ? faces - max_face[1] : faces);
+}
 
-    return hs_spectrum_of_splitting(faces - (has_lone_run(worker) ? 0 : face[1]));
+hs_spectrum hs_spectrum_of(const hs_worker *worker, hs_preconditioner M) {
+    return hs_spectrum_of_faces(worker->max_face,
+                                M == HS_JAC_BLOCK && has_lone_run(worker) ? HS_JAC_DIAG : M);
 }
 
 void hs_recurrence_next(hs_recurrence *recurrence, double *momentum, double *weight) {
@@ -56,6 +57,10 @@ void hs_plan_by_roots(hs_spectrum spectrum, int steps, hs_relaxation *relaxation
     }
 }
 
+double hs_chebyshev_rate(hs_spectrum spectrum) {
+    return 2 * atanh(sqrt(spectrum.lo / spectrum.hi));
+}
+
 double hs_chebyshev_steps(hs_spectrum spectrum, double factor) {
-    return ceil(acosh(factor) / (2 * atanh(sqrt(spectrum.lo / spectrum.hi))));
+    return ceil(acosh(factor) / hs_chebyshev_rate(spectrum));
 }

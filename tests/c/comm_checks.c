@@ -320,7 +320,7 @@ static void check_whole(hs_comm *comm, const hs_model *model) {
         }
         hs_allgather_end(whole);
     }
-    const double held = hs_timing_collect(comm).exchange_bytes_per_node;
+    const double held = hs_timing_collect(comm, true).exchange_bytes_per_node;
     CHECK(held >= hs_model_allgather_bytes(model, (double)hs_box_cells(mesh)));
     CHECK(model->sharing == HS_SHARING_REPLICATE || held == 8 * (double)hs_box_cells(mesh));
     hs_allgather_destroy(whole);
@@ -359,7 +359,7 @@ static void find_imbalance(hs_comm *comm, void *found) {
     hs_comm_barrier(comm);
     hs_timing_stop(comm);
 
-    const hs_timing timing = hs_timing_collect(comm);
+    const hs_timing timing = hs_timing_collect(comm, true);
     const hs_spread *phases = timing.phases;
     const double waited = phases[HS_PHASE_REDUCTION].mean + phases[HS_PHASE_THREAD_SYNC].mean;
     if (hs_comm_worker(comm) == 0)

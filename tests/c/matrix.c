@@ -2,16 +2,19 @@
 //
 // Each line of the file given is a deck's path, a tab, and settings such as
 //     solver=ppcg preconditioner=jac_diag halo=shm threading=loop cells=40x30 steps=2 eps=1e-12
-// For each, rank 0 prints a line of JSON. `cache=BYTES` holds for the later lines too.
+// For each, rank 0 prints a line of JSON. `cache=BYTES` holds for the later lines too, and
+// `fault=` plants one of faults.h.
 #include "comm/job.h"
 #include "io/deck/deck.h"
 #include "solvers/simulation.h"
+#include "tests/c/faults.h"
 
 #ifdef HS_CUDA
 #include "kernels/cuda/device.h"
 #endif
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,23 +61,48 @@ static int variant(const char *settings, const char *key, const char *const name
     return (int)hs_max(choice(settings, key, names) - 1, 0);
 }
 
+// JSON has no NaN, but Python reads it.
+static void print_real(const char *key, double value) {
+    if (isfinite(value))
+        printf("\"%s\": %.17g, ", key, value);
+    else
+        printf("\"%s\": NaN, ", key);
+}
+
 static void simulate(hs_comm *comm, void *context) {
     const hs_deck *deck = context;
     hs_simulation *simulation = hs_simulation_create(comm, &deck->problem, &deck->method);
+    const double initial_energy = hs_simulation_summary(simulation).energy;
+    hs_simulation_set_up(simulation);
     int64_t *iterations = hs_calloc((size_t)deck->steps, sizeof *iterations);
-    bool converged = true;
+    bool converged = true, sound = true;
+    double error_bound = 0;
     for (int64_t number = 1; number <= deck->steps; number++) {
-        const hs_step step = hs_simulation_step(simulation, number);
+        const hs_step step = hs_simulation_step(simulation, number, NULL);
         iterations[number - 1] = step.iterations;
         converged &= step.outcome == HS_CONVERGED;
+        sound &= step.outcome == HS_CONVERGED || step.outcome == HS_FIXED_WORK;
+        error_bound += step.error_bound;
     }
+    hs_simulation_self_test(simulation);
+    hs_error fault = {0};
+    hs_comm_is_sound(comm, &fault);
     const hs_summary summary = hs_simulation_summary(simulation);
+    const double checksum = hs_simulation_checksum(simulation);
+    const hs_bounds bounds = hs_error_bounds(&deck->problem, &summary, deck->steps, error_bound);
     const hs_counts counts = hs_simulation_counts(simulation);
     if (hs_comm_worker(comm) == 0) {
-        printf("{\"converged\": %s, \"U\": %.17g, \"energy\": %.17g, \"halo_exchanges\": %" PRId64
-               ", \"reductions\": %" PRId64 ", \"iterations\": [",
-               converged ? "true" : "false", summary.U, summary.energy, counts.halo_exchanges,
-               counts.reductions);
+        printf("{\"converged\": %s, \"sound\": %s, \"fault\": \"%s\", ",
+               converged ? "true" : "false", sound ? "true" : "false", fault.message);
+        print_real("U", summary.U);
+        print_real("U_bound", bounds.U);
+        print_real("energy", summary.energy);
+        print_real("energy_drift", fabs(summary.energy - initial_energy));
+        print_real("energy_bound", bounds.energy);
+        print_real("checksum", checksum);
+        print_real("halo_exchanges", (double)counts.halo_exchanges);
+        print_real("reductions", (double)counts.reductions);
+        printf("\"iterations\": [");
         for (int64_t n = 0; n < deck->steps; n++)
             printf("%s%" PRId64, n ? ", " : "", iterations[n]);
         printf("]}\n");
@@ -92,6 +120,8 @@ static void run_line(char *line, const hs_kernels *kernels) {
                               .inner_steps = (int64_t)number(settings, "inner_steps"),
                               .halo_depth = (int64_t)number(settings, "halo_depth"),
                               .eps = number(settings, "eps"),
+                              .noise = number(settings, "noise"),
+                              .cg_form = variant(settings, "cg_form", hs_cg_form_names),
                               .solver = choice(settings, "solver", hs_solver_names),
                               .preconditioner =
                                   choice(settings, "preconditioner", hs_preconditioner_names),
@@ -103,6 +133,7 @@ static void run_line(char *line, const hs_kernels *kernels) {
                       .gpu_buffers = variant(settings, "gpu_buffers", hs_gpu_buffers_names)};
     int64_t grid[3] = {0}, mesh[3];
     hs_cpu_set_cache((size_t)number(settings, "cache"));
+    plant_fault(setting(settings, "fault"));
     extents(settings, "cells", overrides.cells);
     extents(settings, "mirror", overrides.mirror);
     extents(settings, "grid", grid);

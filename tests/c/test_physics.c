@@ -48,9 +48,10 @@ static void decay(hs_comm *comm, void *context) {
     hs_simulation_write_u(simulation, box, u);
 
     const double energy = hs_simulation_summary(simulation).energy;
+    hs_simulation_set_up(simulation);
     int64_t iterations = 0;
     for (int step = 1; step <= it->steps; step++)
-        iterations = hs_max(iterations, hs_simulation_step(simulation, step).iterations);
+        iterations = hs_max(iterations, hs_simulation_step(simulation, step, NULL).iterations);
     const double drift = fabs(hs_simulation_summary(simulation).energy / energy - 1);
 
     double discrete_rate = 0, exact_rate = 0, errors[2] = {0, 0};

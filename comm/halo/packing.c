@@ -1,0 +1,66 @@
+#include "comm/halo/packing.h"
+
+#include "base/hash.h"
+
+#include <string.h>
+
+typedef uint64_t stamp;
+
+void hs_link_add_stamp(hs_link *link) {
+    link->stamped = true;
+    link->bytes += sizeof(stamp);
+}
+
+static size_t field_offset(const hs_link *link, const hs_round *round, int field) {
+    return link->offset +
+           (size_t)field * (size_t)hs_box_cells(link->box) * round->shape->cell_bytes;
+}
+
+static size_t stamp_offset(const hs_link *link) {
+    return link->offset + link->bytes - sizeof(stamp);
+}
+
+// A hash of the round and the two workers. Where the host can read the fields it also takes in one
+// cell of each, another in every round, and so vouches for the way from field to field.
+static stamp stamp_of(const hs_link *link, const hs_round *round, const hs_tile *tile) {
+    stamp hash = hs_hash(hs_hash(round->number, (uint64_t)link->sender), (uint64_t)link->receiver);
+    if (!round->fields || round->kernels->on_device)
+        return hash;
+    int64_t cell[3];
+    for (int d = 0; d < 3; d++)
+        cell[d] =
+            link->box.lo[d] + ((uint16_t)(hash >> 16 * d) * hs_box_extent(link->box, d) >> 16);
+    const int64_t index = hs_tile_index(tile, cell[0], cell[1], cell[2]);
+    for (int n = 0; n < round->shape->fields; n++) {
+        uint64_t bits = 0;
+        if (round->shape->cell_bytes == sizeof(float))
+            memcpy(&bits, (const float *)round->fields[n] + index, sizeof(float));
+        else
+            memcpy(&bits, (const double *)round->fields[n] + index, sizeof(double));
+        hash = hs_hash(hash, bits);
+    }
+    return hash;
+}
+
+void hs_link_pack(const hs_link *link, const hs_round *round, char *buffer) {
+    const hs_region at = {.tile = round->shape->from_tile, .box = link->box};
+    for (int n = 0; round->fields && n < round->shape->fields; n++)
+        round->kernels->pack(&at, round->shape->cell_bytes, round->fields[n],
+                             buffer + field_offset(link, round, n));
+    if (link->stamped)
+        memcpy(buffer + stamp_offset(link), &(stamp){stamp_of(link, round, at.tile)},
+               sizeof(stamp));
+}
+
+void hs_link_unpack(const hs_link *link, const hs_round *round, const char *buffer) {
+    const hs_region at = {.tile = round->shape->to_tile, .box = link->box};
+    for (int n = 0; round->fields && n < round->shape->fields; n++)
+        round->kernels->unpack(&at, round->shape->cell_bytes, buffer + field_offset(link, round, n),
+                               round->fields[n]);
+}
+
+bool hs_link_is_fresh(const hs_link *link, const hs_round *round, const char *buffer) {
+    return !link->stamped ||
+           !memcmp(buffer + stamp_offset(link),
+                   &(stamp){stamp_of(link, round, round->shape->to_tile)}, sizeof(stamp));
+}

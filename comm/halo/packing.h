@@ -1,0 +1,31 @@
+// A link's cells and stamp, into and out of a buffer.
+#pragma once
+
+#include "comm/halo/plan.h"
+#include "comm/worker.h"
+
+// One end of one exchange.
+typedef struct {
+    const hs_kernels *kernels;
+    const hs_halo_shape *shape;
+    uint32_t number;     // from 1
+    void *const *fields; // NULL if only stamps travel
+} hs_round;
+
+// Makes room for a stamp. The host must be able to reach the link's buffer.
+void hs_link_add_stamp(hs_link *link);
+
+// The link lies in `buffer` at its offset.
+void hs_link_pack(const hs_link *link, const hs_round *round, char *buffer);
+void hs_link_unpack(const hs_link *link, const hs_round *round, const char *buffer);
+
+// After unpacking: whether the stamp is the one that the sender makes for this round.
+bool hs_link_is_fresh(const hs_link *link, const hs_round *round, const char *buffer);
+
+// Unpacks, and notes a wrong stamp as a fault.
+static inline void hs_link_receive(hs_comm *comm, const hs_link *link, const hs_round *round,
+                                   const char *buffer) {
+    hs_link_unpack(link, round, buffer);
+    if (!hs_link_is_fresh(link, round, buffer))
+        hs_note_fault(comm, HS_STALE_MESSAGE, link->sender);
+}
