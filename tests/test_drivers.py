@@ -37,6 +37,7 @@ def keys_in(value):
 def test_the_record_describes_the_run(run, problem1, driver, ranks, threads):
     record = run(driver, "problem1", workers=(ranks, threads)).record
     assert (record["schema"], record["status"], record["driver"]) == (1, "passed", driver)
+    assert 0 < record["summary"].pop("checksum") < record["summary"]["energy"]
     assert record["summary"] == pytest.approx(
         {"volume": 100, "mass": 8401.6, "energy": 3.49, "U": PROBLEM_1}, rel=1e-12
     )
@@ -82,15 +83,13 @@ def test_options_beat_the_deck(run):
         "fixed_iterations": None,
         "inner_steps": 5,
         "halo_depth": 2,
+        "accuracy": None,
+        "cg_form": None,
         "keeps_product": False,
     }
     model = record["model"]
     assert (model["grid"], model["first_touch"], model["huge_pages"]) == ([2, 1, 1], "serial", False)
     assert record["machine"]["isa"] == "baseline"
-
-
-def test_the_record_says_when_cg_keeps_its_product(run):
-    assert run("omp", "problem1").record["method"]["keeps_product"] is True
 
 
 def test_only_a_blocked_solver_saves_traffic(run):
@@ -151,7 +150,7 @@ def test_energies_that_cancel_still_check_out(run, deck):
         "state 2 density=1 energy=1 geometry=rectangle xmin=0 xmax=50 ymin=0 ymax=100\n"
         "initial_timestep=100 end_step=3"
     )
-    record = run("omp", deck(text)).record
+    record = run("omp", deck(text), "--eps", 1e-10).record
     assert record["status"] == "converged"
     assert record["summary"]["energy"] == pytest.approx(0, abs=1e-6)
 

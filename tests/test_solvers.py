@@ -1,5 +1,7 @@
 """What is particular to each solver: iteration counts, depths, limits and awkward problems."""
 
+import itertools
+
 import pytest
 
 from matrix import METHODS, assert_answers, solve_all
@@ -199,3 +201,31 @@ def test_a_3d_deck_that_is_uniform_in_z_gives_the_2d_answer(build, expected, roo
     deck.write_text(text.replace("*endtea", "z_cells=5 zmin=0 zmax=1\n*endtea"))
     solved = solve_all(build, "omp", 2, [{"deck": deck, **method} for method in FAST_METHODS])
     assert_answers(solved, {deck: expected["oblong"]})
+
+
+def test_every_model_on_the_same_cores_runs_the_same_form_of_cg(build):
+    """At 1.2 times a thread's cache, few threads keep A p and many do not, however they form workers."""
+    for threads, form in [(4, "keep"), (6, "recompute")]:
+        job = {"deck": "oblong", "cells": "120x100", "iterations": 2, "steps": 1, "cache": 48 * 10000 // threads}
+        solved = solve_all(build, "omp", threads, [job, job | {"threading": "loop"}])
+        solved += solve_all(build, "hybrid", (2, threads // 2), [job, job | {"threading": "loop"}])
+        assert [result["cg_form"] for _, result in solved] == [form] * 4
+
+
+@pytest.mark.parametrize("form", ["keep", "recompute"])
+def test_the_record_gives_the_form_the_set_up_and_the_history(run, form):
+    record = run("omp", "problem2", "--cg-form", form, "--history", "on", "--steps", 2, workers=2).record
+    assert (record["method"]["cg_form"], record["method"]["keeps_product"]) == (form, form == "keep")
+    time, steady, step = record["time"], record["steady"], record["steps"][0]
+    assert 0 < time["setup"] < time["solve"] == pytest.approx(time["setup"] + steady["time"])
+    assert sum(phase["mean"] for phase in steady["phases"].values()) <= steady["time"] * (1 + 1e-9)
+    assert [iteration for iteration, _ in record["history"]] == list(range(step["iterations"] + 1))
+    assert [record["history"][end][1] for end in (0, -1)] == pytest.approx([step["initial_residual"], step["residual"]])
+
+
+def test_a_long_history_is_thinned_evenly(run):
+    history = run("omp", "problem1", "--iterations", 9000, "--steps", 1, "--history", "on").record["history"]
+    iterations = [iteration for iteration, _ in history]
+    assert (iterations[0], iterations[-1]) == (0, 9000)
+    assert 500 < len(history) <= 1024
+    assert max(b - a for a, b in itertools.pairwise(iterations)) <= 18

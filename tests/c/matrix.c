@@ -102,7 +102,8 @@ static void simulate(hs_comm *comm, void *context) {
         print_real("checksum", checksum);
         print_real("halo_exchanges", (double)counts.halo_exchanges);
         print_real("reductions", (double)counts.reductions);
-        printf("\"iterations\": [");
+        printf("\"cg_form\": \"%s\", \"iterations\": [",
+               hs_cg_form_names[hs_simulation_method(simulation)->cg_form]);
         for (int64_t n = 0; n < deck->steps; n++)
             printf("%s%" PRId64, n ? ", " : "", iterations[n]);
         printf("]}\n");
