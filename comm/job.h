@@ -4,7 +4,8 @@
 
 #include "comm/comm.h"
 
-// ---- Ranks. Only a process's first thread calls these; the last four are collective.
+// ---- Ranks. Only a process's first thread calls these; all from hs_job_broadcast on are
+// collective.
 
 // Also makes hs_die end every rank. `threaded` says that this driver will start threads.
 void hs_job_start(int *argc, char ***argv, bool threaded);
@@ -23,6 +24,10 @@ void hs_job_broadcast(void *bytes, size_t count); // from rank 0
 
 // The ranks of this node that give the same `id`, of up to 63 characters.
 int hs_job_ranks_sharing(const char *id);
+
+// Which GPU to take, modulo their number: this rank's place among those of its node that see the
+// same GPUs. A launcher may show different ones to different ranks.
+int hs_job_gpu_turn(void);
 
 // Keeps a rank of one thread to those of its CPUs that are near its GPU, if it has any and that
 // crowds no rank.

@@ -13,6 +13,9 @@ void hs_timing_start(hs_comm *comm, hs_phase phase) {
     hs_stopwatch *watch = &comm->watch;
     watch->running = true;
     watch->base = watch->phase = phase;
+    watch->profiled = hs_ranges_wanted();
+    if (watch->profiled)
+        hs_range_begin(hs_phase_names[phase]);
     watch->started = watch->since = hs_clock();
 }
 
@@ -21,6 +24,8 @@ double hs_timing_stop(hs_comm *comm) {
     const double now = hs_clock();
     watch->seconds[watch->phase] += now - watch->since;
     watch->running = false;
+    if (watch->profiled)
+        hs_range_end();
     return now - watch->started;
 }
 
@@ -59,6 +64,12 @@ static void counted_seconds(const hs_comm *comm, int thread, bool with_setup,
     thread_seconds(comm, thread, seconds);
     for (int phase = 0; phase < HS_PHASE_IO && !with_setup && comm->watch.setup; phase++)
         seconds[phase] -= comm->watch.setup[thread][phase];
+}
+
+double hs_timing_compute(const hs_comm *comm, int thread) {
+    double seconds[HS_PHASE_COUNT];
+    counted_seconds(comm, thread, false, seconds);
+    return seconds[HS_PHASE_COMPUTE];
 }
 
 static void collect_phases(hs_comm *comm, bool with_setup, hs_spread phases[HS_PHASE_COUNT]) {

@@ -25,6 +25,9 @@ double hs_timing_stop(hs_comm *comm);
 // What the clock has counted so far was set-up.
 void hs_timing_end_setup(hs_comm *comm);
 
+// The seconds that one of this worker's threads has computed since then.
+double hs_timing_compute(const hs_comm *comm, int thread);
+
 typedef struct {
     double min, mean, max;
 } hs_spread;

@@ -6,9 +6,11 @@
 #include "comm/threads/reduce.h"
 #include "comm/threads/threads.h"
 #include "comm/timing.h"
+#include "machine/ranges.h"
 
 typedef struct {
     bool running;
+    bool profiled;  // whether a profiler is told of each phase
     hs_phase base;  // other than HS_PHASE_COMPUTE, it takes all the time
     hs_phase phase; // that the time since `since` will go to
     double started, since;
@@ -58,6 +60,10 @@ static inline void hs_phase_enter(hs_comm *comm, hs_phase phase) {
     watch->seconds[watch->phase] += now - watch->since;
     watch->since = now;
     watch->phase = phase;
+    if (watch->profiled) {
+        hs_range_end();
+        hs_range_begin(hs_phase_names[phase]);
+    }
 }
 
 static inline void hs_note_fault(hs_comm *comm, hs_fault fault, int sender) {

@@ -98,7 +98,7 @@ static bool prepare_problem(hs_run *run, hs_error *error) {
 
 static bool open_gpu(hs_run *run, hs_error *error) {
     const char *device = run->options.device;
-    double index = hs_job_node_rank();
+    double index = hs_job_gpu_turn();
     if (device &&
         !hs_read_number("--device", device, (hs_range){0, 9999, .whole = true}, &index, error))
         return false;

@@ -37,9 +37,12 @@ static bool due(int64_t step, int64_t frequency) {
     return frequency > 0 && step % frequency == 0;
 }
 
+static const char *bus_id(const hs_run *run) {
+    return run->report.gpu ? run->gpu.bus_id : NULL;
+}
+
 static void introduce(hs_run *run, hs_comm *comm) {
-    const hs_placement placement =
-        hs_placement_collect(comm, run->report.gpu ? run->gpu.bus_id : NULL, run->gpu.cache_bytes);
+    const hs_placement placement = hs_placement_collect(comm, bus_id(run), run->gpu.cache_bytes);
     if (hs_comm_worker(comm) == 0) {
         run->report.placement = placement;
         hs_log_header(&run->log, &run->report);
@@ -200,8 +203,13 @@ void hs_run_time_loop(hs_comm *comm, void *context) {
     if (self.leader)
         report->startup_time = hs_clock() - run->start_time;
 
+    hs_energy_meter *meter = hs_energy_start(comm, bus_id(run));
     const bool ok = take_steps(&self);
+    const hs_energy energy = hs_energy_stop(comm, meter);
 
+    size_t field_bytes;
+    const void *field = hs_simulation_memory(self.simulation, &field_bytes);
+    hs_placement_conclude(comm, &report->placement, field, field_bytes);
     const double checksum = hs_simulation_checksum(self.simulation);
     const hs_timing timing = hs_timing_collect(comm, true), steady = hs_timing_collect(comm, false);
     const hs_memory_use memory = hs_memory_collect(comm);
@@ -215,6 +223,7 @@ void hs_run_time_loop(hs_comm *comm, void *context) {
         report->timing = timing;
         report->steady = steady;
         report->memory = memory;
+        report->energy = energy;
         report->output_time = self.output_time;
         if (!ok)
             run->fault = self.error;

@@ -153,6 +153,8 @@ void hs_log_header(hs_log *log, const hs_report *report) {
         SAY(log, " Warning  workers are unbound, and may move from core to core\n");
     if (report->placement.far_from_gpu)
         SAY(log, " Warning  a rank is bound to cores that are far from its GPU\n");
+    if (report->placement.shared_gpu)
+        SAY(log, " Warning  ranks share a GPU, and take turns on it\n");
     if (hs_build_debug)
         SAY(log, " Warning  this is a debug build, and slow\n");
 }

@@ -148,14 +148,20 @@ static json_t *machine(const hs_report *report) {
 
 static json_t *placement(const hs_placement *p) {
     json_t *workers = json_array();
-    for (const hs_seat *seat = p->seats; seat < p->seats + p->count; seat++)
-        json_array_append_new(workers,
-                              OBJECT({"rank", whole(seat->rank)}, {"thread", whole(seat->thread)},
-                                     {"host", text(seat->host)}, {"cpus", text(seat->cpus)},
-                                     {"numa", text(seat->numa)}, {"gpu", text(seat->gpu)}));
-    return OBJECT({"workers", workers}, {"shared_cores", json_boolean(p->shared_cores)},
-                  {"unbound", json_boolean(p->unbound)},
-                  {"far_from_gpu", json_boolean(p->far_from_gpu)});
+    for (int n = 0; n < p->count; n++) {
+        const hs_location *at = &p->locations[n];
+        json_array_append_new(
+            workers,
+            OBJECT({"rank", whole(at->rank)}, {"thread", whole(at->thread)},
+                   {"host", text(at->host)}, {"cpus", text(at->cpus)}, {"numa", text(at->numa)},
+                   {"memory_numa", text(p->usages ? p->usages[n].memory_numa : NULL)},
+                   {"gpu", text(at->gpu)}));
+    }
+    return OBJECT(
+        {"workers", workers}, {"shared_cores", json_boolean(p->shared_cores)},
+        {"unbound", json_boolean(p->unbound)}, {"far_from_gpu", json_boolean(p->far_from_gpu)},
+        {"shared_gpu", json_boolean(p->shared_gpu)},
+        {"remote_memory", json_boolean(p->remote_memory)}, {"remote_share", real(p->remote_share)});
 }
 
 static json_t *restart(const hs_report *report) {
@@ -243,10 +249,27 @@ static json_t *outcome(const hs_report *report) {
                 {"checksum_bound", real(check->bounds.energy)})});
 }
 
+static json_t *slowest(const hs_placement *p) {
+    if (!p->usages)
+        return json_null();
+    const hs_location *at = &p->locations[p->slowest];
+    return OBJECT({"worker", whole(p->slowest)}, {"rank", whole(at->rank)},
+                  {"thread", whole(at->thread)}, {"host", text(at->host)},
+                  {"compute", real(p->usages[p->slowest].compute)});
+}
+
+static json_t *energy(const hs_energy *used) {
+    if (!used->source)
+        return json_null();
+    return OBJECT({"joules", real(used->joules)}, {"seconds", real(used->seconds)},
+                  {"source", text(used->source)});
+}
+
 static json_t *costs(const hs_report *report) {
     const hs_timing *timing = &report->timing;
     return OBJECT(
         {"time", times(report)}, {"steady", steady(report)}, {"efficiency", efficiency(timing)},
+        {"slowest", slowest(&report->placement)}, {"energy", energy(&report->energy)},
         {"traffic", OBJECT({"messages", whole((int64_t)timing->messages)},
                            {"bytes_sent", real(timing->bytes_sent)},
                            {"modelled_bytes", real(report->counts.modelled_bytes)},

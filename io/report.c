@@ -24,7 +24,7 @@ double hs_report_bandwidth(const hs_report *report) {
 void hs_report_free(hs_report *report) {
     hs_deck_free(&report->deck);
     free(report->deck_text);
-    free(report->placement.seats);
+    hs_placement_free(&report->placement);
     free(report->steps);
     free(report->residuals);
 }

@@ -5,6 +5,7 @@
 #include "comm/timing.h"
 #include "io/answers.h"
 #include "io/deck/deck.h"
+#include "machine/energy.h"
 #include "machine/placement.h"
 #include "machine/probe.h"
 #include "solvers/simulation.h"
@@ -75,6 +76,7 @@ typedef struct {
     hs_counts counts;
     hs_timing timing, steady; // with the set-up, and without
     hs_memory_use memory;
+    hs_energy energy;
     hs_ceilings ceilings;
     double startup_time, restart_time, output_time, total_time, output_bytes;
 } hs_report;

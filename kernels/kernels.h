@@ -226,8 +226,8 @@ typedef struct {
 // Every operation on a region is in one of these lists, or table.c does not compile.
 #define HS_REQUIRED_OPERATIONS(X)                                                                  \
     X(pack)                                                                                        \
-    X(unpack) X(fill) X(axpby) X(dot) X(mix) X(apply) X(residual) X(precondition) X(assemble)      \
-        X(coarsen)
+    X(unpack)                                                                                      \
+    X(fill) X(axpby) X(dot) X(mix) X(apply) X(residual) X(precondition) X(assemble) X(coarsen)
 #define HS_PART_OPERATIONS(X)                                                                      \
     X(convert) X(apply_diagonal) X(relax_step) X(prolong) X(restrict_residual)
 #define HS_FUSED_OPERATIONS(X)                                                                     \
@@ -247,5 +247,8 @@ const hs_kernels *hs_kernels_entered(void);
 // this CPU has if `isa` is NULL. Returns NULL, with the reason, if there is none.
 const hs_kernels *hs_cpu_kernels(const char *isa, hs_error *error);
 
-// Tells the CPU kernels one core's greatest share of a cache, from which they size their blocks.
+// Tells the CPU kernels a thread's share of the cache, from which they size their blocks.
 void hs_cpu_set_cache(size_t bytes);
+
+// Tells them the size of the system's huge pages, on which they start the fields that can fill one.
+void hs_cpu_set_huge_page(size_t bytes);

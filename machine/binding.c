@@ -3,6 +3,8 @@
 #include "comm/threads/counter.h"
 #include "comm/threads/threads.h"
 #include "machine/cpus.h"
+#include "machine/gpus.h"
+#include "machine/proc.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -29,21 +31,22 @@ static bool user_binds(void) {
            is_set("KMP_AFFINITY");
 }
 
-// The ranks of this node that were given the same CPUs as this one, and which of them it is.
-static int count_sharers(const hs_ranks *job, int *index) {
-    hs_cpus *sets = hs_ranks_all_gather(HS_NODE, &at_start, sizeof at_start);
-    int sharers = 1;
+// How many ranks of this node have the same `value` as this one, and which of them it is.
+static int count_alike(const hs_ranks *job, const void *value, size_t bytes, int *index) {
+    char *values = hs_ranks_all_gather(HS_NODE, value, bytes);
+    int alike = 1;
     *index = 0;
     for (int n = 0; n < job->node_ranks; n++)
-        if (n != job->node_rank && memcmp(&sets[n], &at_start, sizeof at_start) == 0) {
-            sharers++;
+        if (n != job->node_rank && memcmp(values + bytes * (size_t)n, value, bytes) == 0) {
+            alike++;
             *index += n < job->node_rank;
         }
-    free(sets);
-    return sharers;
+    free(values);
+    return alike;
 }
 
-// Left to itself, OpenMP would start a thread per hardware thread in each of the sharers.
+// Left to itself, OpenMP would start a thread per hardware thread in each of the ranks that share
+// the same CPUs.
 static void count_threads(hs_ranks *job, int sharers) {
     int64_t threads = hs_threads_wanted();
     if (!is_set("OMP_NUM_THREADS") && !user_binds())
@@ -109,7 +112,7 @@ void hs_binding_start(hs_ranks *job, bool threaded) {
     hs_topology_open();
     at_start = hs_cpus_allowed();
     int index;
-    const int sharers = count_sharers(job, &index);
+    const int sharers = count_alike(job, &at_start, sizeof at_start, &index);
     if (threaded)
         count_threads(job, sharers);
     const bool runtime_sees_room = job->threads <= hs_threads_cpus();
@@ -126,8 +129,18 @@ void hs_binding_start(hs_ranks *job, bool threaded) {
     if (job->crowded && job->net)
         job->net->be_polite();
     hs_cpu_set_cache(cache_per_thread(job, node));
+    hs_cpu_set_huge_page((size_t)hs_proc_huge_page());
     free(node);
     free(plan.bound);
+}
+
+int hs_job_gpu_turn(void) {
+    int turn = 0;
+    if (hs_job()->node_ranks > 1) {
+        const hs_gpu_list visible = hs_gpus_visible();
+        count_alike(hs_job(), &visible, sizeof visible, &turn);
+    }
+    return turn;
 }
 
 void hs_job_approach_gpu(const char *bus_id) {

@@ -3,6 +3,6 @@
 
 #include "comm/ranks.h"
 
-// Collective. Fills in the last four fields of `job`.
+// Collective. Fills in the threads of `job`, and how they wait.
 void hs_binding_start(hs_ranks *job, bool threaded);
 void hs_binding_end(void);

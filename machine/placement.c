@@ -10,41 +10,75 @@
 #include <string.h>
 #include <unistd.h>
 
-// What a rank's threads report, by thread.
-typedef struct {
-    hs_seat *seats;
-    hs_cpus *cpus;
-    const char *gpu;
-} roll;
+// ---- Gathering an item from each thread
+
+typedef void fill_item(void *item, int thread, const void *context);
 
 typedef struct {
-    const roll *rank;
+    char *items; // the rank's
+    size_t bytes;
     int first_thread;
-} roll_call;
+    fill_item *fill;
+    const void *context;
+} filling;
 
-static void locate(hs_seat *seat, const hs_cpus *cpus) {
-    hwloc_bitmap_t set = hs_cpus_bitmap(cpus), numa = hs_cpus_bitmap(cpus);
-    hwloc_cpuset_to_nodeset(hs_topology(), set, numa);
-    hwloc_bitmap_list_snprintf(seat->cpus, sizeof seat->cpus, set);
-    hwloc_bitmap_list_snprintf(seat->numa, sizeof seat->numa, numa);
-    hwloc_bitmap_free(set);
-    hwloc_bitmap_free(numa);
-    gethostname(seat->host, sizeof seat->host - 1);
+static void fill_own(void *context, int thread) {
+    const filling *all = context;
+    all->fill(all->items + all->bytes * (size_t)(all->first_thread + thread), thread, all->context);
 }
 
-static void answer(void *context, int thread) {
-    const roll_call *call = context;
-    thread += call->first_thread;
-    hs_seat *seat = &call->rank->seats[thread];
-    seat->rank = hs_job_rank();
-    seat->thread = thread;
-    snprintf(seat->gpu, sizeof seat->gpu, "%s", call->rank->gpu ? call->rank->gpu : "");
+// Collective. Each of a worker's threads fills in its item. A rank's first worker gets them all,
+// for free(), and the others NULL.
+static void *gather_from_threads(hs_comm *comm, size_t bytes, fill_item *fill,
+                                 const void *context) {
+    void *items = comm->member == 0 ? hs_calloc((size_t)comm->job->threads, bytes) : NULL;
+    filling all = {hs_team_share(comm, items)[0], bytes, comm->member, fill, context};
+    hs_comm_fork(comm, fill_own, &all);
+    hs_team_sync(comm);
+    return items;
+}
+
+// Collective over the ranks. Rank 0 gets every rank's `items`, for free(). Frees `items`.
+static void *gather_from_ranks(void *items, size_t item_bytes) {
+    const hs_ranks *job = hs_job();
+    if (job->ranks == 1)
+        return items;
+    const size_t bytes = item_bytes * (size_t)job->threads;
+    void *all = job->rank == 0 ? hs_calloc((size_t)job->ranks, bytes) : NULL;
+    job->net->gather(items, bytes, all);
+    free(items);
+    return all;
+}
+
+// ---- Before the solve
+
+static hwloc_bitmap_t numa_nodes_of(const hs_cpus *cpus) {
+    hwloc_bitmap_t set = hs_cpus_bitmap(cpus), nodes = hs_cpus_bitmap(cpus);
+    hwloc_cpuset_to_nodeset(hs_topology(), set, nodes);
+    hwloc_bitmap_free(set);
+    return nodes;
+}
+
+static void note_cpus(void *cpus, int thread, const void *context) {
+    (void)thread, (void)context;
+    if (!hs_job_simulated())
+        *(hs_cpus *)cpus = hs_cpus_allowed();
+}
+
+static hs_location locate(int thread, const hs_cpus *cpus, const char *gpu) {
+    hs_location location = {.rank = hs_job_rank(), .thread = thread};
+    snprintf(location.gpu, sizeof location.gpu, "%s", gpu ? gpu : "");
     if (hs_job_simulated()) {
-        memcpy(seat->host, hs_job()->net->host, sizeof seat->host);
-        return;
+        memcpy(location.host, hs_job()->net->host, sizeof location.host);
+        return location;
     }
-    call->rank->cpus[thread] = hs_cpus_allowed();
-    locate(seat, &call->rank->cpus[thread]);
+    hwloc_bitmap_t set = hs_cpus_bitmap(cpus), nodes = numa_nodes_of(cpus);
+    hwloc_bitmap_list_snprintf(location.cpus, sizeof location.cpus, set);
+    hwloc_bitmap_list_snprintf(location.numa, sizeof location.numa, nodes);
+    hwloc_bitmap_free(set);
+    hwloc_bitmap_free(nodes);
+    gethostname(location.host, sizeof location.host - 1);
+    return location;
 }
 
 static double first_cache(const hs_cpus *cpus, hwloc_obj_type_t level) {
@@ -71,78 +105,131 @@ static void describe_machine(hs_machine *machine, const hs_cpus *cpus) {
     machine->l2 = first_cache(cpus, HWLOC_OBJ_L2CACHE);
     machine->l3 = first_cache(cpus, HWLOC_OBJ_L3CACHE);
     machine->base_page = (double)sysconf(_SC_PAGESIZE);
-    machine->huge_page =
-        fmax(hs_proc_number("/sys/kernel/mm/transparent_hugepage", "hpage_pmd_size", ""), 0);
+    machine->huge_page = hs_proc_huge_page();
 }
 
-static bool far_from_gpu(const roll *rank) {
-    const hs_cpus near = hs_cpus_near(rank->cpus, "", rank->gpu);
+static bool far_from_gpu(const hs_cpus *cpus, const char *gpu) {
+    const hs_cpus near = hs_cpus_near(cpus, "", gpu);
     return !hs_cpus_count(&near, HWLOC_OBJ_PU);
 }
 
-// Collective over the ranks.
-static void judge(hs_placement *placement, const roll *rank, size_t gpu_cache) {
+// Collective over the ranks. `cpus` are those of each of this rank's threads.
+static void judge(hs_placement *placement, const hs_cpus *cpus, const char *gpu, size_t gpu_cache) {
     const hs_ranks *job = hs_job();
     const int count = job->node_ranks * job->threads;
-    hs_cpus *node =
-        hs_ranks_all_gather(HS_NODE, rank->cpus, sizeof(hs_cpus) * (size_t)job->threads);
+    hs_cpus *node = hs_ranks_all_gather(HS_NODE, cpus, sizeof(hs_cpus) * (size_t)job->threads);
     const hs_cpus used = hs_cpus_union(node, count);
+    const int gpu_sharers = gpu ? hs_job_ranks_sharing(gpu) : 0;
     double cache = 0;
-    if (rank->gpu)
-        cache = (double)gpu_cache / hs_job_ranks_sharing(rank->gpu);
+    if (gpu)
+        cache = (double)gpu_cache / gpu_sharers;
     else if (job->node_rank == 0)
         cache = all_caches(&used, HWLOC_OBJ_L2CACHE) + all_caches(&used, HWLOC_OBJ_L3CACHE);
     hs_ranks_reduce(HS_JOB, HS_SUM, &cache, 1);
 
-    enum { SHARED, WIDEST, FAR, LOAD, FIGURES };
+    const bool on_bus = gpu && strchr(gpu, ':'); // other devices have only a number
+    enum { SHARED_CORES, WIDEST, FAR, SHARED_GPU, LOAD, FIGURES };
     double worst[FIGURES] = {[LOAD] = -1};
-    worst[SHARED] = job->node_rank == 0 && hs_cpus_contended(node, count, HWLOC_OBJ_CORE);
-    for (int thread = 0; thread < job->threads; thread++)
-        worst[WIDEST] = fmax(worst[WIDEST], hs_cpus_count(&rank->cpus[thread], HWLOC_OBJ_CORE));
-    worst[FAR] = rank->gpu && far_from_gpu(rank);
+    worst[SHARED_CORES] = job->node_rank == 0 && hs_cpus_contended(node, count, HWLOC_OBJ_CORE);
+    for (int thread = 0; thread < job->threads && !gpu; thread++)
+        worst[WIDEST] = fmax(worst[WIDEST], hs_cpus_count(&cpus[thread], HWLOC_OBJ_CORE));
+    worst[FAR] = on_bus && far_from_gpu(cpus, gpu);
+    worst[SHARED_GPU] = on_bus && gpu_sharers > 1;
     getloadavg(&worst[LOAD], 1);
     hs_ranks_reduce(HS_JOB, HS_MAX, worst, FIGURES);
     free(node);
 
-    placement->shared_cores = worst[SHARED] > 0;
+    placement->shared_cores = worst[SHARED_CORES] > 0;
     placement->unbound = worst[WIDEST] > 1;
     placement->far_from_gpu = worst[FAR] > 0;
+    placement->shared_gpu = worst[SHARED_GPU] > 0;
     placement->machine.load = worst[LOAD] < 0 ? NAN : worst[LOAD];
     placement->machine.cache_in_use = cache;
-    describe_machine(&placement->machine, rank->cpus);
-}
-
-static hs_placement summarise(const roll *rank, size_t gpu_cache) {
-    const hs_ranks *job = hs_job();
-    hs_placement placement = {.count = job->ranks * job->threads,
-                              .nodes = job->nodes,
-                              .machine = {.cpu = "simulated", .load = NAN}};
-    snprintf(placement.machine.wait_policy, sizeof placement.machine.wait_policy, "%s",
-             job->wait_policy);
-    if (!job->simulated)
-        judge(&placement, rank, gpu_cache);
-
-    const size_t bytes = sizeof(hs_seat) * (size_t)job->threads;
-    if (job->rank == 0)
-        placement.seats = memcpy(hs_calloc((size_t)job->ranks, bytes), rank->seats, bytes);
-    if (job->ranks > 1)
-        job->net->gather(rank->seats, bytes, placement.seats);
-    return job->rank == 0 ? placement : (hs_placement){0};
+    describe_machine(&placement->machine, cpus);
 }
 
 hs_placement hs_placement_collect(hs_comm *comm, const char *gpu, size_t gpu_cache) {
-    roll own = {.gpu = gpu};
-    if (comm->member == 0) {
-        own.seats = hs_calloc((size_t)comm->job->threads, sizeof *own.seats);
-        own.cpus = hs_calloc((size_t)comm->job->threads, sizeof *own.cpus);
-    }
-    roll_call call = {hs_team_share(comm, &own)[0], comm->member};
-    hs_comm_fork(comm, answer, &call);
-    hs_team_sync(comm);
-    if (comm->member > 0)
+    const hs_ranks *job = comm->job;
+    hs_cpus *cpus = gather_from_threads(comm, sizeof *cpus, note_cpus, NULL);
+    if (!cpus)
         return (hs_placement){0};
-    const hs_placement placement = summarise(&own, gpu_cache);
-    free(own.seats);
-    free(own.cpus);
-    return placement;
+    hs_placement placement = {.count = job->ranks * job->threads,
+                              .nodes = job->nodes,
+                              .machine = {.cpu = "simulated", .load = NAN},
+                              .remote_share = NAN};
+    snprintf(placement.machine.wait_policy, sizeof placement.machine.wait_policy, "%s",
+             job->wait_policy);
+    if (!job->simulated)
+        judge(&placement, cpus, gpu, gpu_cache);
+
+    hs_location *own = hs_calloc((size_t)job->threads, sizeof *own);
+    for (int thread = 0; thread < job->threads; thread++)
+        own[thread] = locate(thread, &cpus[thread], gpu);
+    free(cpus);
+    placement.locations = gather_from_ranks(own, sizeof *own);
+    return job->rank == 0 ? placement : (hs_placement){0};
+}
+
+// ---- After it
+
+enum { SAMPLED_PAGES = 64 }; // of each thread
+
+// Asks the kernel where pages lie. One that was never touched lies nowhere.
+static void sample_pages(hs_usage *usage, const char *memory, size_t bytes) {
+    const hs_cpus cpus = hs_cpus_allowed();
+    hwloc_bitmap_t local = numa_nodes_of(&cpus), all = hwloc_bitmap_alloc(),
+                   node = hwloc_bitmap_alloc();
+    for (size_t n = 0; n < SAMPLED_PAGES; n++) {
+        const char *sample = memory + bytes * (2 * n + 1) / 2 / SAMPLED_PAGES;
+        if (hwloc_get_area_memlocation(hs_topology(), sample, 1, node, HWLOC_MEMBIND_BYNODESET) ||
+            hwloc_bitmap_iszero(node))
+            continue;
+        usage->pages++;
+        usage->remote_pages += !hwloc_bitmap_intersects(node, local);
+        hwloc_bitmap_or(all, all, node);
+    }
+    hwloc_bitmap_list_snprintf(usage->memory_numa, sizeof usage->memory_numa, all);
+    hwloc_bitmap_free(local);
+    hwloc_bitmap_free(all);
+    hwloc_bitmap_free(node);
+}
+
+typedef struct {
+    const hs_comm *comm;
+    const char *field;
+    size_t bytes; // 0 if it is not in this node's memory
+} worker_field;
+
+// The threads of a loop work on equal parts of the field.
+static void note_usage(void *item, int thread, const void *context) {
+    const worker_field *own = context;
+    hs_usage *usage = item;
+    const size_t part = own->bytes / (size_t)own->comm->threads;
+    if (part > 0)
+        sample_pages(usage, own->field + part * (size_t)thread, part);
+    usage->compute = hs_timing_compute(own->comm, thread);
+}
+
+void hs_placement_conclude(hs_comm *comm, hs_placement *placement, const void *field,
+                           size_t bytes) {
+    const bool on_host = !comm->kernels->on_device && !comm->job->simulated;
+    const worker_field own = {comm, field, on_host ? bytes : 0};
+    hs_usage *usages = gather_from_threads(comm, sizeof *usages, note_usage, &own);
+    if (!usages || !(usages = gather_from_ranks(usages, sizeof *usages)))
+        return;
+    double pages = 0, remote = 0;
+    for (int n = 0; n < placement->count; n++) {
+        pages += usages[n].pages;
+        remote += usages[n].remote_pages;
+        placement->remote_memory |= 4 * usages[n].remote_pages > usages[n].pages;
+        if (usages[n].compute > usages[placement->slowest].compute)
+            placement->slowest = n;
+    }
+    placement->remote_share = pages > 0 ? remote / pages : NAN;
+    placement->usages = usages;
+}
+
+void hs_placement_free(hs_placement *placement) {
+    free(placement->locations);
+    free(placement->usages);
 }

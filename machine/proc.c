@@ -12,20 +12,34 @@ static FILE *open_in(const char *folder, const char *file) {
     return length < (int)sizeof path ? fopen(path, "r") : NULL;
 }
 
-double hs_proc_number(const char *folder, const char *file, const char *key) {
+enum { LONGEST_LINE = 256 };
+
+// What follows `key` on the first line that starts with it, in `line`; or NULL.
+static char *after_key(const char *folder, const char *file, const char *key,
+                       char line[LONGEST_LINE]) {
     FILE *stream = open_in(folder, file);
     if (!stream)
-        return NAN;
-    double number = NAN;
-    for (char line[256]; fgets(line, sizeof line, stream);)
-        if (strncmp(line, key, strlen(key)) == 0) {
-            char *start = line + strlen(key), *end;
-            const double value = strtod(start, &end);
-            number = end == start ? NAN : value;
-            break;
-        }
+        return NULL;
+    bool found = false;
+    while (!found && fgets(line, LONGEST_LINE, stream))
+        found = strncmp(line, key, strlen(key)) == 0;
     fclose(stream);
-    return number;
+    return found ? line + strlen(key) : NULL;
+}
+
+bool hs_proc_has(const char *folder, const char *file, const char *key) {
+    char line[LONGEST_LINE];
+    return after_key(folder, file, key, line);
+}
+
+double hs_proc_number(const char *folder, const char *file, const char *key) {
+    char line[LONGEST_LINE], *start = after_key(folder, file, key, line), *end = start;
+    const double number = start ? strtod(start, &end) : NAN;
+    return end == start ? NAN : number;
+}
+
+double hs_proc_huge_page(void) {
+    return fmax(hs_proc_number("/sys/kernel/mm/transparent_hugepage", "hpage_pmd_size", ""), 0);
 }
 
 // The two versions of control groups.

@@ -14,6 +14,9 @@ $(BUILD)/settings/c: FORCE
 $(BUILD)/settings/cuda: FORCE
 	$(call update,$(call print_settings,ALL_CPPFLAGS $(CUDA_SETTINGS)); $(NVCC) --version)
 
+$(BUILD)/settings/nvtx: FORCE
+	$(call update,$(call print_settings,NVTX_CFLAGS))
+
 # So that an archive loses the object of a source that is gone.
 $(BUILD)/settings/objects: FORCE
 	$(call update,echo $(CORE) $(MPI) $(NO_MPI) $(OMP) $(NO_OMP) $(CUDA) $(TEST_SUPPORT))
@@ -25,6 +28,8 @@ compile = $(call step,cc) $(COMPILER) $(ALL_CPPFLAGS) $(LIBRARY_CFLAGS) $(ALL_CF
 $(HDF5_USERS): COMPILER = $(HDF5_CC)
 $(MPI): COMPILER = $(MPICC)
 $(OMP): OBJECT_FLAGS = $(OPENMP_FLAGS)
+$(BUILD)/obj/machine/ranges.o: OBJECT_FLAGS = $(NVTX_CFLAGS)
+$(BUILD)/obj/machine/ranges.o: $(BUILD)/settings/nvtx
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/settings/c
 	$(call compile)

@@ -111,6 +111,8 @@ CUDA_HOME ?= $(abspath $(dir $(realpath $(HAVE_NVCC)))..)
 CUDA_LIBS ?= $(addprefix -L,$(dir $(wildcard \
     $(patsubst %,$(CUDA_HOME)/%/libcudart_static.a,lib64 lib targets/*/lib)))) \
     -lcudart_static -lstdc++ -ldl -lrt
+# With this header, which comes with CUDA, every driver shows its phases to a profiler.
+NVTX_CFLAGS ?= $(addprefix -idirafter ,$(wildcard $(CUDA_HOME)/include $(CUDA_HOME)/targets/*/include))
 # V100, A100, L40, H100 and B200, as far as this nvcc knows them. Other GPUs compile the PTX.
 ifndef CUDA_ARCH
 CUDA_ARCH := $(filter 70 80 89 90 100,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))

@@ -197,6 +197,11 @@ hs_box hs_simulation_box(const hs_simulation *simulation) {
     return simulation->worker.tile.box;
 }
 
+const void *hs_simulation_memory(const hs_simulation *simulation, size_t *bytes) {
+    *bytes = (size_t)simulation->worker.tile.size * sizeof(double);
+    return simulation->worker.u;
+}
+
 void hs_simulation_read(const hs_simulation *simulation, hs_field field, hs_box box,
                         double *values) {
     const hs_worker *worker = &simulation->worker;

@@ -50,9 +50,12 @@ const hs_method *hs_simulation_method(const hs_simulation *simulation);
 // The cells that this worker owns.
 hs_box hs_simulation_box(const hs_simulation *simulation);
 
-// Copy part of that box to or from dense host memory, x fastest: u, which is the whole state of a
-// run, or the density. The energy is their quotient.
-// On the CPU any thread may call these while the owner waits.
+// The memory that holds u, to find out where its pages lie.
+const void *hs_simulation_memory(const hs_simulation *simulation, size_t *bytes);
+
+// Copy part of the worker's box to or from dense host memory, x fastest: u, which is the whole
+// state of a run, or the density. The energy is their quotient. On the CPU any thread may call
+// these while the owner waits.
 void hs_simulation_read(const hs_simulation *simulation, hs_field field, hs_box box,
                         double *values);
 void hs_simulation_write_u(hs_simulation *simulation, hs_box box, const double *values);

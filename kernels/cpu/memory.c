@@ -13,7 +13,7 @@ enum {
     LINE = 128,            // a cache line, or a pair that is fetched together
     MAPPED_FROM = 1 << 16, // smaller allocations are not worth pages of their own
     PAGE = 4096,
-    HUGE_PAGE = 1 << 21,
+    HUGE_PAGE = 1 << 21,        // where base pages are 4 KiB
     HUGE_FROM = HUGE_PAGE / 8,  // the rest of a huge page is wasted, but only ever 2 MiB of it
     STAGGER = PAGE + 20 * LINE, // 5/8 of a page on: any 8 fields in a row spread evenly over it
     STAGGERS = 31,
@@ -24,15 +24,25 @@ static size_t mapped_bytes(size_t bytes) {
     return (size_t)hs_round_up((int64_t)bytes + STAGGERS * (int64_t)STAGGER, HUGE_PAGE);
 }
 
+// Where base pages are 64 KiB, as on Grace, a huge page is 512 MiB.
+static size_t system_huge_page;
+
+void hs_cpu_set_huge_page(size_t bytes) {
+    system_huge_page = bytes;
+}
+
+// A mapping is never rounded up to a larger huge page: what does not fill one gets base pages.
 static char *map_aligned(size_t bytes) {
+    const size_t alignment =
+        HUGE_PAGE < system_huge_page && system_huge_page <= bytes ? system_huge_page : HUGE_PAGE;
     char *pages =
-        mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, bytes + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED)
         return NULL;
-    const size_t before = -(uintptr_t)pages % HUGE_PAGE;
+    const size_t before = -(uintptr_t)pages % alignment;
     if (before > 0)
         munmap(pages, before);
-    munmap(pages + before + bytes, HUGE_PAGE - before);
+    munmap(pages + before + bytes, alignment - before);
     return pages + before;
 }
 

@@ -1,8 +1,11 @@
 // Sets of CPUs, and what is read from /proc and /sys, on made-up machines.
+#include "kernels/kernels.h"
 #include "machine/cpus.h"
 #include "machine/proc.h"
+#include "machine/rapl.h"
 
 #include <ftw.h>
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -133,6 +136,52 @@ static void available_memory_heeds_control_groups(void **state) {
     assert_int_equal(hs_proc_memory_available(root), 500);
 }
 
+static void put_zone(const char *root, const char *zone, const char *file, const char *text) {
+    char path[128];
+    snprintf(path, sizeof path, "sys/class/powercap/%s/%s", zone, file);
+    put(root, path, text);
+}
+
+static void rapl_adds_packages_and_memory_once(void **state) {
+    const char *root = *state;
+    assert_null(hs_rapl_start(root, 1000));
+    static const char *const zones[][2] = {
+        {"intel-rapl:0", "package-0\n"}, {"intel-rapl:0:1", "dram\n"},
+        {"intel-rapl:1", "package-1\n"}, {"intel-rapl:0:0", "core\n"},
+        {"intel-rapl:2", "psys\n"},      {"intel-rapl-mmio:0", "package-0\n"}};
+    for (int n = 0; n < 6; n++) {
+        put_zone(root, zones[n][0], "name", zones[n][1]);
+        put_zone(root, zones[n][0], "max_energy_range_uj", "100000000\n");
+        put_zone(root, zones[n][0], "energy_uj", "90000000\n");
+    }
+    hs_rapl *rapl = hs_rapl_start(root, 1000);
+    for (int n = 0; n < 6; n++)
+        put_zone(root, zones[n][0], "energy_uj", "92000000\n");
+    assert_int_equal(lround(hs_rapl_joules(rapl)), 6);
+    put_zone(root, "intel-rapl:1", "energy_uj", "5000000\n"); // it has wrapped
+    assert_int_equal(lround(hs_rapl_joules(rapl)), 6 + 13);
+    hs_rapl_free(rapl);
+
+    put_zone(root, "intel-rapl:1", "energy_uj", ""); // as if it could not be read
+    assert_null(hs_rapl_start(root, 1000));
+}
+
+static void a_large_field_starts_on_a_large_huge_page(void **state) {
+    (void)state;
+    const size_t huge = (size_t)512 << 20, bytes = huge + 12345;
+    hs_error error;
+    const hs_kernels *kernels = hs_cpu_kernels("baseline", &error);
+    hs_cpu_set_huge_page(huge);
+    void *fields[3];
+    for (int n = 0; n < 3; n++) {
+        fields[n] = kernels->allocate(bytes, false);
+        assert_in_range((uintptr_t)fields[n] % huge, 0, 1 << 18);
+        ((char *)fields[n])[bytes - 1] = 1;
+    }
+    for (int n = 0; n < 3; n++)
+        kernels->release(fields[n], bytes);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_spread_over_cores_before_hardware_threads),
@@ -141,6 +190,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(the_cpus_near_a_gpu_are_found, make_root, remove_root),
         cmocka_unit_test_setup_teardown(available_memory_heeds_control_groups, make_root,
                                         remove_root),
+        cmocka_unit_test_setup_teardown(rapl_adds_packages_and_memory_once, make_root, remove_root),
+        cmocka_unit_test(a_large_field_starts_on_a_large_huge_page),
     };
     return cmocka_run_group_tests(tests, open_machine, close_machine);
 }
