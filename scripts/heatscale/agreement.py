@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # All of these are shares of the value, except DRIFT.
 ROUNDING = 1e-12  # of the sums themselves
 SAME_ITERATES = 1e-9  # two runs of one method may always differ by this,
-DRIFT = 0.1  # and by this share of their bounds, since CG magnifies rounding until it is a part of the error left
+DRIFT = 0.05  # and up to their points' tolerance by this share of their bounds; healthy ones have reached 0.0013
 PRINTED = 1e-5  # TeaLeaf's own tolerance, which an outside program always gets
 WIDEST = 1e-2  # no bound wider than this vouches for an answer
 
@@ -35,7 +35,7 @@ class _Claim:
     radius: float
 
 
-Radius = Callable[[float, float], float]  # from a value's size and its bound
+Radius = Callable[[float, float, float], float]  # from a value's size, its bound and its point's tolerance
 
 
 def cross_check(runs: list[Run]) -> list[Run]:
@@ -52,7 +52,7 @@ def cross_check(runs: list[Run]) -> list[Run]:
             witnesses[_same_goal(run)][run.point.id, run.answer] = run
     others = {index: run for index, run in good.items() if index not in ours and run.answer is not None}
     alone = {index: run for index, run in others.items() if _same_goal(run) not in witnesses}
-    faults |= _contradictions(alone, _same_goal, lambda size, _: WIDEST * size / 2)
+    faults |= _contradictions(alone, _same_goal, lambda size, *_: WIDEST * size / 2)
 
     checked = list(runs)
     for index, run in good.items():
@@ -76,12 +76,12 @@ def _same_method(run: Run) -> Hashable:
     return run.iterates and (run.point.problem, run.point.goal, run.iterates)
 
 
-def _exact(size: float, bound: float) -> float:
+def _exact(size: float, bound: float, _: float) -> float:
     return bound + ROUNDING * size
 
 
-def _drift(size: float, bound: float) -> float:
-    return max(SAME_ITERATES * size, min(DRIFT * bound, WIDEST * size)) / 2
+def _drift(size: float, bound: float, tolerance: float) -> float:
+    return max(SAME_ITERATES * size, min(DRIFT * bound, tolerance * size)) / 2
 
 
 def _per_copy(run: Run, name: str = "U") -> tuple[float, float]:
@@ -98,7 +98,7 @@ def _contradictions(runs: dict[int, Run], key: Callable[[Run], Hashable], radius
         for index, run in runs.items():
             value, bound = _per_copy(run, name)
             if (group := key(run)) and not math.isnan(value):
-                groups[group].append(_Claim(index, run, value, radius(abs(value), bound)))
+                groups[group].append(_Claim(index, run, value, radius(abs(value), bound, run.point.tolerance)))
         for claims in groups.values():
             for claim, other in _apart(claims):
                 faults[claim.index] = _disagreement(name, claim.value, other.value, other.run.point)

@@ -10,11 +10,12 @@ from typing import cast
 
 from heatscale.bench import bench
 from heatscale.bench.cases import CHOICES as BENCH_CHOICES
-from heatscale.bench.cases import select
+from heatscale.bench.cases import LEARNT, select
 from heatscale.errors import InputError
 from heatscale.sweep.command import Request, sweep_command
 from heatscale.sweep.draft import init
 from heatscale.sweep.forecast import against_measurement
+from heatscale.sweep.nodes import nodes
 from heatscale.sweep.process import Stopped
 from heatscale.sweep.status import status
 
@@ -29,6 +30,10 @@ def _sweep(args: argparse.Namespace) -> int:
 
 def _status(args: argparse.Namespace) -> int:
     return against_measurement(args.folder) if args.estimates else status(args.folder)
+
+
+def _nodes(args: argparse.Namespace) -> int:
+    return nodes(args.machine, args.rounds, args.threshold / 100)
 
 
 def _init(args: argparse.Namespace) -> int:
@@ -101,6 +106,8 @@ def _show_options(parser: argparse.ArgumentParser) -> None:
 
 def _bench_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    for name in LEARNT:
+        add(f"--{name}", metavar="LIST", help="default: all that are built")
     for name, known in BENCH_CHOICES.items():
         add(f"--{name}", metavar="LIST", help="of " + ", ".join(known))
     add("--full", action="store_true", help="every driver and variant on every shape, not only on the first")
@@ -132,6 +139,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--partition", metavar="NAME", help="the Slurm partition to describe (default: the cluster's own default)")
     add("--account", metavar="NAME", help="for the short job that reads a node's topology, and for the file")
     add("--local", action="store_true", help="describe this computer even if it has Slurm")
+
+    add = command("nodes", _nodes, "run one short solve on every node at once; exit 1 if a host is slow").add_argument
+    add("-m", "--machine", metavar="FILE", help="a machine file (default: this computer, or this allocation)")
+    add("--rounds", type=_count, default=7, metavar="N", help="solves and probes on each node (default: 7)")
+    add("--threshold", type=float, default=10, metavar="PERCENT", help="the least slowness that counts (default: 10)")
 
     add = command("report", _report, "make report.html, summary.csv and figures/ from a result folder").add_argument
     add("folder", type=Path, metavar="DIR")

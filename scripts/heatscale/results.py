@@ -84,7 +84,7 @@ class Point:
     cells: tuple[int, int, int]  # mirroring included
     copies: int = 1  # of the deck, by mirroring
     problem: str = ""  # points with the same text here must find the same U per copy; empty if there is no such claim
-    tolerance: float = 0.0  # on that U, relative; only in folders whose points have no `goal`
+    tolerance: float = 0.0  # how far rounding may move that U under fixed work; without a `goal`, any run's
     arguments: str = ""  # the driver's options
     goal: str = ""  # where each step's solve stops: a tolerance, or so many iterations of a method
     made_from: dict[str, str] = field(default_factory=dict, compare=False)  # digests: see sweep/growth.py

@@ -16,6 +16,7 @@ PATIENCE = 240
 
 HOSTILE = "=a b 'c' \"d\" $(touch pwned) `touch pwned` <script>;&%j"
 
+ALONE = 'launcher = "none"\n'
 ONCE = "[runs]\nrepeats = 1\nmax_repeats = 1\nwarmup = false\nprobe = false\n"
 
 needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="binding two workers takes two cores")

@@ -9,7 +9,7 @@ from sweeping import heatscale, stored
 from synthetic import MPI, SIZE, Sweep
 
 from conftest import BUILD
-from heatscale.bench.cases import CHOICES, bench_sweep, mesh, select
+from heatscale.bench.cases import CHOICES, LEARNT, bench_sweep, mesh, select
 from heatscale.bench.decks import write_stretched_deck
 from heatscale.bench.solves import Ceiling, ceiling, print_table, unblocked_seconds
 from heatscale.sweep.machine import load_machine
@@ -29,28 +29,28 @@ def test_meshes():
 def test_memory_is_the_ceiling_only_out_of_cache():
     probe = {"bandwidth": 1e10, "halo_latency": 1e-6, "reduction_latency": 3e-6, "launch_latency": None}
     record = {
-        "driver": "mpi",
         "counts": {"halo_exchanges": 100, "reductions": 200, "operator_applications": 100},
-        "machine": {"caches": {"in_use": 1e7}},
+        "machine": {"gpu": None, "caches": {"in_use": 1e7}},
         "traffic": {"modelled_bytes": 5e9},
     }
     assert ceiling(record | {"memory": {"working_set": 1e8}}, probe) == Ceiling(0.5, "memory")
     assert ceiling(record | {"memory": {"working_set": 1e6}}, probe) == Ceiling(pytest.approx(7e-4), "latency")
 
 
-def test_the_unblocked_bound_is_only_for_blocked_solvers_whose_record_has_it():
+def test_the_unblocked_bound_is_only_for_blocked_solvers():
     def seconds(**more):
         return unblocked_seconds({"traffic": {"modelled_bytes": 1000, **more}}, {"bandwidth": 500})
 
-    assert [seconds(unblocked_bytes=4000), seconds(unblocked_bytes=1000), seconds()] == [8, None, None]
+    assert [seconds(unblocked_bytes=4000), seconds(unblocked_bytes=1000)] == [8, None]
 
 
-def test_rates_leave_the_first_step_out(capsys):
+def test_rates_leave_the_set_up_out(capsys):
     sweep = Sweep(repeats=1)
     sweep.probe(sweep.add(MPI, 1, SIZE, compute=9), 2e9)
     for run in sweep.results().runs:
-        run.record.update(driver="mpi", iterations=300, counts={"halo_exchanges": 0, "reductions": 0})
-        run.record.update(steps=[{"time": 7}, {"time": 0.5}, {"time": 1.5}])
+        run.record.update(iterations=300, counts={"halo_exchanges": 0, "reductions": 0})
+        run.record["counts"]["operator_applications"], run.record["problem"]["steps"] = 300, 3
+        run.record.update(time={"solve": 9, "setup": 6}, steady={"time": 3})
         run.record.update(traffic={"modelled_bytes": 3e9, "unblocked_bytes": 9e9})
     print_table(sweep.results())
     assert capsys.readouterr().out.split()[-7:] == ["6.000", "1.0000", "10", "1.0", "memory", "50%", "150%"]
@@ -61,7 +61,7 @@ def planned(tmp_path, monkeypatch, full=False, **lists):
     monkeypatch.setenv("HEATSCALE_BUILD", str(BUILD))
     (tmp_path / "node.toml").write_text('scheduler = "slurm"\nnodes = 1\ncores = 256')
     machine = load_machine(tmp_path / "node.toml")
-    selection = select(dict.fromkeys(CHOICES) | lists, None, 1, full)
+    selection = select(dict.fromkeys([*CHOICES, *LEARNT]) | lists, None, 1, full)
     return make_plan(bench_sweep(selection, machine, tmp_path), machine).manifest.points
 
 

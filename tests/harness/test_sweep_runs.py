@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from sweeping import (
+    ALONE,
     HOSTILE,
     ONCE,
     alive,
@@ -24,7 +25,6 @@ from sweeping import (
 
 from conftest import BUILD, ROOT
 
-ALONE = 'launcher = "none"\n'
 TINY = '[[study]]\nkind = "strong"\ndeck = "problem1"\n'
 TINY_OMP = TINY + 'drivers = "omp"\nworkers = 1\n'
 

@@ -3,37 +3,32 @@
 import itertools
 import json
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from heatscale.bench.decks import write_stretched_deck
 from heatscale.errors import InputError
-from heatscale.sweep.drivers import Driver, available_drivers, named_driver
+from heatscale.sweep.drivers import Driver, ask, available_drivers, described_drivers, named_driver
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.settings import Table, build_folder, choice
 from heatscale.sweep.spec import SWEEP_KEYS, Sweep, read_sweep
 
-# Iterations of roughly equal cost: those of ppcg and mgcg hold many sweeps.
-ITERATIONS = {"cg": 40, "cg-classic": 20, "pipecg": 20, "jacobi": 60, "chebyshev": 60, "ppcg": 3, "mgcg": 5}
-VARIANTS: dict[str, list[dict[str, Any]]] = {
-    "mpi": [{"halo": ["neighbor", "rma", "shm"]}],
-    "omp": [{"threading": "loop"}],
-    "hybrid": [{"threading": "loop"}],
-    "cuda": [],
-}
-PRECONDITIONERS = {"preconditioner": ["jac_diag", "jac_block"]}
-SELF_PRECONDITIONED = ("jacobi", "mgcg")
+# The variants that are timed: those of the models on every driver, and those of the kernels on one.
+OF_MODELS, OF_KERNELS = ("halo", "threading"), ("preconditioner",)
+
+# Each solver gets the iterations that cost about so many bytes a cell, with a stencil counted as at least so many.
+STEP_BYTES, STENCIL_BYTES, FEWEST_ITERATIONS = 1600, 25, 3
 
 # Cells a worker: at the usual size several times any cache, and at the small one inside it.
 USUAL = {"cpu": 2e6, "gpu": 1.6e7}
 SMALL = {"cpu": 1e4, "gpu": 1e5}
 NARROW = 64  # cells along x
 
+LEARNT = ("solvers", "drivers")  # lists of choices that the binaries give
 CHOICES = {
     "parts": ("solves", "start-up", "set-up", "output", "restart"),
-    "solvers": tuple(ITERATIONS),
-    "drivers": ("mpi", "omp", "hybrid", "cuda"),
     "dims": ("2", "3"),
     "shapes": ("prime", "oblong", "narrow", "power-of-two", "in-cache", "tenfold"),
 }
@@ -63,9 +58,11 @@ class Selection:
 
 
 def select(lists: dict[str, str | None], workers: int | None, repeats: int, full: bool) -> Selection:
-    """`lists` holds the comma-separated options by the names in CHOICES."""
+    """`lists` holds the comma-separated options by the names in CHOICES and LEARNT."""
+    drivers = described_drivers(build_folder())
+    choices = CHOICES | {"solvers": drivers[0].solvers, "drivers": tuple(driver.name for driver in drivers)}
     chosen = {}
-    for name, known in CHOICES.items():
+    for name, known in choices.items():
         try:
             chosen[name] = (
                 list(dict.fromkeys(map(choice(*known), given.replace(",", " ").split())))
@@ -76,7 +73,7 @@ def select(lists: dict[str, str | None], workers: int | None, repeats: int, full
             raise InputError(f"--{name} {error}") from error
     if not chosen["parts"] and (chosen["solvers"] or chosen["shapes"]):
         chosen["parts"] = ["solves"]
-    everything = {name: chosen[name] or list(known) for name, known in CHOICES.items()}
+    everything = {name: chosen[name] or list(known) for name, known in choices.items()}
     return Selection(**everything | {"drivers": chosen["drivers"]}, workers=workers, repeats=repeats, full=full)
 
 
@@ -110,31 +107,35 @@ def bench_sweep(selection: Selection, machine: Machine, scratch: Path) -> Sweep:
                 "cells": cells,
                 "workers": selection.workers_of(group[0], machine),
                 "solvers": solver,
-                "series": _series(selection, [driver.name for driver in group], shape, solver),
-                **_work(solver, shape),
+                "series": _series(selection, group, shape, solver),
+                **_work(_iterations(group[0], deck, cells, solver), shape),
             }
             for solver in selection.solvers
         ]
     runs = {"repeats": selection.repeats, "max_repeats": selection.repeats}
-    values = {"runs": runs, "defaults": {"kind": "size"}, "study": studies}
+    values = {"runs": runs, "defaults": {"kind": "size", "noise": 0.1}, "study": studies}
     return read_sweep(Table(values, "bench", SWEEP_KEYS), Path("bench"), json.dumps(vars(selection)))
 
 
-def _work(solver: str, shape: str) -> dict[str, int]:
-    """The first step bears the set-up. More work comes as more steps, since a small mesh would run out of residual."""
+def _iterations(driver: Driver, deck: Path, cells: str, solver: str) -> int:
+    options = ["--cells", cells, "--solver", solver, "--plan", "1"]
+    cost = ask(driver.path, os.environ, str(deck), *options)["cost"]
+    return max(FEWEST_ITERATIONS, round(STEP_BYTES / max(cost["bytes"], STENCIL_BYTES * cost["operator_applications"])))
+
+
+def _work(iterations: int, shape: str) -> dict[str, int]:
+    """More work comes as more steps, since a small mesh would run out of residual."""
     scale = {"in-cache": 25, "tenfold": 0.3}.get(shape, 1)
-    return {"steps": 1 + math.ceil(scale), "iterations": math.ceil(ITERATIONS[solver] * min(1, scale))}
+    return {"steps": math.ceil(scale), "iterations": math.ceil(iterations * min(1, scale))}
 
 
-def _series(selection: Selection, drivers: list[str], shape: str, solver: str) -> list[dict[str, Any]]:
-    """Shapes and preconditioners try the kernels, which the drivers share, so only `full` gives them to each driver."""
+def _series(selection: Selection, drivers: list[Driver], shape: str, solver: str) -> list[dict[str, Any]]:
+    """Shapes and preconditioners try the kernels, which the CPU drivers share, so only `full` gives them to each."""
     if shape != selection.shapes[0] and not selection.full:
-        return [{"drivers": drivers[0]}]
-    preconditioned = [] if solver in SELF_PRECONDITIONED else drivers if selection.full else drivers[:1]
-    return [
-        {
-            "drivers": driver,
-            "variants": [{}, *VARIANTS.get(driver, []), *[PRECONDITIONERS] * (driver in preconditioned)],
-        }
-        for driver in drivers
-    ]
+        return [{"drivers": driver.name} for driver in drivers if driver == drivers[0] or driver.device]
+    series = []
+    for driver in drivers:
+        names = [*OF_MODELS * (not driver.device), *OF_KERNELS * (selection.full or driver == drivers[0])]
+        others = [{name: driver.variants[name].choices[1:]} for name in names if driver.has(name, solver)]
+        series.append({"drivers": driver.name, "variants": [{}, *others]})
+    return series

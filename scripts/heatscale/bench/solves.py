@@ -3,9 +3,9 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from statistics import fmean
 from typing import NamedTuple
 
+from heatscale import model
 from heatscale.bench.table import percent, print_rows
 from heatscale.results import Point, Record, Results
 
@@ -23,30 +23,20 @@ class Ceiling:
 
 def ceiling(record: Record, probe: Record) -> Ceiling:
     """Memory does not bind a mesh that stays in cache. What cannot be avoided there is the wait for each message."""
-    counts = record["counts"]
-    waits = {
-        "halo_latency": counts["halo_exchanges"],
-        "reduction_latency": counts["reductions"],
-        "launch_latency": counts["operator_applications"] if record["driver"] == "cuda" else 0,
-    }
-    latency = Ceiling(sum(times * (probe.get(name) or 0) for name, times in waits.items()), "latency")
+    ceilings = model.Ceilings.of_probe(probe | {"halo_bandwidth": None}, launches=bool(record["machine"]["gpu"]))
+    times = model.expected(model.Work.of_record(record), ceilings)
+    latency = Ceiling(times.waits, "latency")
     if record["memory"]["working_set"] <= (record["machine"]["caches"]["in_use"] or 0):
         return latency
-    memory = Ceiling(record["traffic"]["modelled_bytes"] / probe["bandwidth"], "memory")
+    memory = Ceiling(times.memory, "memory")
     return max(memory, latency, key=lambda each: each.seconds)
 
 
 def unblocked_seconds(record: Record, probe: Record) -> float | None:
-    """The least time of a solver that is blocked for cache, were it to pass over memory once for each sweep."""
+    """The least time of a solver that is blocked for cache, were it to pass over memory once for each step."""
     traffic = record["traffic"]
-    unblocked = traffic.get("unblocked_bytes") or 0  # Older records lack it.
+    unblocked = traffic["unblocked_bytes"]
     return unblocked / probe["bandwidth"] if unblocked > traffic["modelled_bytes"] else None
-
-
-def step_seconds(record: Record) -> tuple[float, float]:
-    """The mean time of the steps after the first, and the first's excess: the solver's set-up and first touch."""
-    first, *later = (step["time"] for step in record["steps"])
-    return fmean(later), max(0, first - fmean(later))
 
 
 class _Row(NamedTuple):
@@ -67,12 +57,12 @@ def print_table(stored: Results) -> None:
 
 
 def _middle(records: list[Record]) -> Record:
-    return sorted(records, key=step_seconds)[len(records) // 2]
+    return sorted(records, key=lambda record: record["steady"]["time"])[len(records) // 2]
 
 
 def _row(point: Point, record: Record, probe: Record | None) -> _Row:
-    step, set_up = step_seconds(record)
-    seconds = step * len(record["steps"])  # The record counts the work of all steps, which is the same in each.
+    seconds, set_up = record["steady"]["time"], record["time"]["setup"]
+    step = seconds / record["problem"]["steps"]
     limit = ceiling(record, probe) if probe else None
     share = limit.seconds / seconds if limit and limit.seconds else None
     memory_bound = limit is not None and limit.name == "memory"

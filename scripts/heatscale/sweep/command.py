@@ -60,7 +60,6 @@ def sweep_command(request: Request) -> int:
     if not submitting:
         check_can_launch(plan, tasks)
     tasks = claim_due_tasks(plan, tasks, folder)
-    print(*plan.notes, sep="\n", end="\n" * bool(plan.notes), file=sys.stderr)
     if tasks and submitting:
         jobs.submit(plan, tasks, job_arguments, folder)
         print(f"To follow it: heatscale status {shlex.quote(str(folder))}")
@@ -133,7 +132,7 @@ def _print_forecast(plan: Plan, tasks: list[Task]) -> None:
         [jobs.tasks_on(counts, tasks) for counts in jobs.groups(plan, tasks)] if plan.machine.needs_job else [tasks]
     )
     lines = [f"{plan.sweep.name} on {plan.machine.name}: {points}, {repeats.least} to {repeats.most} runs each", ""]
-    lines += [*forecast.table(tasks), "", *forecast.totals(plan, groups), *plan.notes]
+    lines += [*forecast.table(tasks), "", *forecast.totals(plan, groups)]
     print(*(f"# {line}".rstrip() for line in "\n".join(lines).split("\n")), sep="\n", end="\n\n")
 
 

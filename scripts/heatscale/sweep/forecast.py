@@ -39,7 +39,8 @@ def cost(plan: Plan, tasks: Sequence[Task]) -> Cost:
         most = slowness * (once + repeats.most * one_round)
         return least, min(most, max(least, repeats.budget + slowness * one_round))
 
-    walltime = plan.machine.walltime or 60.0 * math.ceil((seconds(SAFETY)[1] + MARGIN) / 60)
+    needed = 60.0 * math.ceil((seconds(SAFETY)[1] + MARGIN) / 60)
+    walltime = plan.machine.walltime or min(needed, plan.machine.max_walltime or math.inf)
     return Cost(max(task.point.layout.nodes for task in tasks), *seconds(1), walltime)
 
 

@@ -88,7 +88,7 @@ def script(plan: Plan, node_counts: list[int], arguments: list[str], folder: Pat
 def _memory(task: Task) -> float:
     """Of a node, with room for MPI and the harness. A PBS job that asks for no memory can get 256 MB."""
     layout = task.point.layout
-    return 1.25 * task.memory + 2**27 * layout.ranks / layout.nodes + 2**30
+    return (1.25 * task.estimate.memory + 2**27 * layout.ranks) / layout.nodes + 2**30
 
 
 def _directive(value: str) -> str:

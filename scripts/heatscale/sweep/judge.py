@@ -51,15 +51,15 @@ class Judge:
         run = Run(
             point,
             repeat,
-            record.get("steady", {}).get("time", record["time"]["solve"]),
+            record["steady"]["time"],
             record=record,
             wall=outcome.wall,
             answer=summary["U"],
-            bound=check.get("U_bound"),
-            checksum=summary.get("checksum"),
-            checksum_bound=check.get("checksum_bound"),
+            bound=check["U_bound"],
+            checksum=summary["checksum"],
+            checksum_bound=check["checksum_bound"],
             iterates=iterates_of(record),
-            setup=record["time"].get("setup"),
+            setup=record["time"]["setup"],
         )
         fault = _bad_figures(run.time, run.answer) or self.placement.other_cpus(point, record)
         return replace(run, rejected=fault or self._unlike_before(point, record))

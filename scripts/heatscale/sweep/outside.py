@@ -56,7 +56,7 @@ class Program:
             "mirror": "x".join(map(str, problem["mirror"][: problem["dims"]])),
             **{f"n{axis}": n // m for axis, n, m in zip("xyz", problem["cells"], problem["mirror"], strict=True)},
             "steps": problem["steps"],
-            "noise": problem.get("noise") or 0,
+            "noise": problem["noise"],
             "solver": solver,
             "preconditioner": method["preconditioner"],
             "eps": f"{1e-300 if fixed else method['eps']:.15e}",

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from heatscale.errors import InputError, about
+from heatscale.errors import InputError, about, note
 from heatscale.results import Results
 from heatscale.sweep import choices, sizing
 from heatscale.sweep.candidates import all_candidates
@@ -31,7 +31,6 @@ class Plan:
     tasks: list[Task]
     digests: dict[Path, str]  # of the executables
     manifest: Results
-    notes: list[str]  # on what was left out or pinned
 
 
 def make_plan(sweep: Sweep, machine: Machine) -> Plan:
@@ -51,7 +50,7 @@ def make_plan(sweep: Sweep, machine: Machine) -> Plan:
         repeats=sweep.repeats,
         source=without_paths(sweep.source),
     )
-    return Plan(sweep, machine, tasks, digests, manifest, planner.notes)
+    return Plan(sweep, machine, tasks, digests, manifest)
 
 
 def probes(tasks: Iterable[Task]) -> list[tuple[Task, Launch]]:
@@ -68,7 +67,6 @@ class _Planner:
 
     def __init__(self, sweep: Sweep, machine: Machine) -> None:
         self.sweep, self.machine, self.maker = sweep, machine, TaskMaker(sweep, machine)
-        self.notes: list[str] = []
 
     def each(self, work: Callable[[Order], T], orders: list[Order]) -> list[T]:
         def of(order: Order) -> T:
@@ -90,7 +88,7 @@ class _Planner:
 
     def _cells_that_fill(self, order: Order) -> tuple[float, int]:
         each = order.candidate
-        plan = self.maker.ask(replace(order, cells=None), workers=1, for_costs=True)
+        plan = self.maker.ask(replace(order, cells=None), alone=True)
         copies = each.layout.workers if each.study.kind == "weak" else 1
         cache = cache_bytes(self.machine, each.layout, each.series.on_gpu)
         return cache / copies / plan["cost"]["working_set"], plan["problem"]["dims"]
@@ -100,11 +98,11 @@ class _Planner:
         kept = []
         for order, lack in zip(orders, self.each(self._lack_of_room, orders), strict=True):
             if lack:
-                self.notes.append(f"Left out: {order}: {lack}")
+                note(f"{order} is left out: {lack}")
             else:
                 kept.append(order)
         if not kept:
-            raise InputError(f"{self.sweep.path}: no point can run. {' '.join(self.notes[:1])}")
+            raise InputError(f"{self.sweep.path}: no point has the memory that it needs")
         return kept
 
     def _lack_of_room(self, order: Order) -> str | None:
@@ -123,17 +121,10 @@ class _Planner:
         for rivalry, has in zip(rivalries, self.each(self._forms, orders), strict=True):
             if rivalry and has:
                 forms[rivalry].add(has)
-        common = {key: sorted(frozenset.intersection(*sets))[:1] for key, sets in forms.items() if len(sets) > 1}
-        pinned = [
-            replace(order, form=next(iter(common.get(key, [])), None))
-            for order, key in zip(orders, rivalries, strict=True)
-        ]
-        notes = (
-            f"Pinned: study '{order.candidate.study.name}' runs cg in the form {order.form}, which all its series have"
-            for order in pinned
-            if order.form
-        )
-        self.notes += dict.fromkeys(notes)
+        common = {key: min(frozenset.intersection(*sets), default=None) for key, sets in forms.items() if len(sets) > 1}
+        pinned = [replace(order, form=common.get(key)) for order, key in zip(orders, rivalries, strict=True)]
+        for name, form in dict.fromkeys((order.candidate.study.name, order.form) for order in pinned if order.form):
+            note(f"study '{name}' runs cg in the form '{form}', the only one that all its series have")
         return pinned
 
     def _forms(self, order: Order) -> frozenset[str]:
@@ -141,7 +132,7 @@ class _Planner:
         if choices.FORM in self.maker.task(order).choices:
             for form in set(each.driver.variants[choices.FORM].choices) - {choices.OWN}:
                 with suppress(InputError):
-                    self.maker.ask(replace(order, cells=None, form=form), workers=1)
+                    self.maker.ask(replace(order, cells=None, form=form), alone=True)
                     has.add(form)
         return frozenset(has)
 

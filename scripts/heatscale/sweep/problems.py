@@ -14,7 +14,7 @@ def problem_of(deck: bytes, plan: Record) -> str:
     problem = plan["problem"]
     cells = [n // copies for n, copies in zip(problem["cells"], problem["mirror"], strict=True)]
     mirror = problem["mirror"] if problem["exchange_fraction"] else None  # The exchange knows nothing of mirrors.
-    return short_digest(deck, cells, problem["steps"], problem.get("noise"), mirror)
+    return short_digest(deck, cells, problem["steps"], problem["noise"], mirror)
 
 
 def family(solver: str) -> str:
@@ -22,19 +22,30 @@ def family(solver: str) -> str:
     return solver.removesuffix("-classic")
 
 
-def goal_of(plan: Record) -> str:
+def goal_of(plan: Record, unpreconditioned: bool) -> str:
+    """A cell at a mirror has a face where the deck has a wall. That changes A's diagonal, and so any preconditioner."""
     method = plan["method"]
-    if method["fixed_iterations"]:
-        return f"{method['fixed_iterations']} iterations of {family(method['solver'])}, {method['preconditioner']}"
-    return f"{method['criterion']} {method['eps']:g}"
+    if not (iterations := method["fixed_iterations"]):
+        return f"{method['criterion']} {method['eps']:g}"
+    goal = f"{iterations} iterations of {family(method['solver'])}"
+    mirror = "x".join(map(str, plan["problem"]["mirror"]))
+    return goal if unpreconditioned else f"{goal}, preconditioner {method['preconditioner']}, mirror {mirror}"
+
+
+def drift_of(plan: Record) -> float:
+    """The greatest share of U by which rounding may part two runs of fixed work.
+
+    CG magnifies rounding as it goes. On random decks with contrasts to 1e8, healthy runs differed by up to 1e-5 after
+    50 iterations, 1e-2 after 100 and 0.12 after 300, and by 1e-4 with a preconditioner in single precision.
+    """
+    iterations = plan["method"]["fixed_iterations"]
+    return float(min(max(1e-9 * iterations**4, 1e-3), 0.5)) if iterations else 0.0
 
 
 def iterates_of(record: Record) -> str | None:
-    """What else the answer to fixed work depends on."""
+    """What the answer to fixed work depends on, of the things that a run chooses for itself."""
     method = record["method"]
     if not method["fixed_iterations"]:
         return None
-    parts = [method["inner_steps"], record["problem"]["mirror"]]
-    if method["preconditioner"] == "jac_block":  # Its blocks start at each tile's edge.
-        parts.append(record["model"]["grid"])
-    return short_digest(*parts)
+    blocks = method["preconditioner"] == "jac_block"  # They start at each tile's edge.
+    return short_digest(method["inner_steps"], blocks and record["model"]["grid"])

@@ -1,6 +1,5 @@
 """From a point that a sweep asks for to its launch. Only the drivers read decks, so they check it, with --plan."""
 
-import json
 import math
 import shlex
 import shutil
@@ -20,7 +19,7 @@ from heatscale.sweep.layouts import mirror
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.outside import Program
 from heatscale.sweep.privacy import without_paths
-from heatscale.sweep.problems import goal_of, problem_of, short_digest
+from heatscale.sweep.problems import drift_of, goal_of, problem_of, short_digest
 from heatscale.sweep.process import Launch
 from heatscale.sweep.runtime import Runtime
 from heatscale.sweep.settings import path_from
@@ -59,7 +58,6 @@ class Task:
     program: Program | None  # if it is not one of our drivers
     choices: tuple[str, ...]  # the options of its solver that its rivals may pin
     estimate: Estimate
-    memory: float  # bytes of its fields on each node
 
     def launch(self, more: Sequence[str] = ()) -> Launch:
         return self.place(replace(self.bare, command=[*self.bare.command, *more]))
@@ -85,18 +83,11 @@ class TaskMaker:
             self._tasks[key] = self._task(order)
         return self._tasks[key]
 
-    def ask(self, order: Order, workers: int | None = None, for_costs: bool = False) -> Record:
-        """The driver's plan, for the point or for one worker. Costs must not follow this computer's cache, or a login
-        node and a job would size a study differently, so they are those of a fixed form of cg."""
-        each = order.candidate
-        options = self._options(order, workers or each.layout.workers)
-        if workers:
-            options.pop("grid", None)
-        answer = partial(self._answer, each.driver.path, each.source.runtime, each.study.deck)
-        plan = answer(workers or each.layout.workers, *_words(options))
-        if for_costs and each.driver.has(choices.FORM, plan["method"]["solver"]):
-            return answer(workers or each.layout.workers, *_words(options | {choices.FORM: "recompute"}))
-        return plan
+    def ask(self, order: Order, alone: bool = False) -> Record:
+        """The driver's plan for the point, or for one worker alone."""
+        each, workers = order.candidate, 1 if alone else order.candidate.layout.workers
+        options = {name: value for name, value in self._options(order, workers).items() if not alone or name != "grid"}
+        return self._answer(each.driver.path, each.source.runtime, each.study.deck, workers, *_words(options))
 
     def _task(self, order: Order) -> Task:
         each, machine = order.candidate, self.machine
@@ -120,9 +111,11 @@ class TaskMaker:
         bare = replace(bare, command=[*runtime.wrapper, *bare.command])
 
         tuned = not program and each.driver.is_tuned(series.options)
-        expected = estimate(self.ask(order, for_costs=True), series, layout, machine, tuned)
+        expected = estimate(plan, series, layout, machine, tuned)
         by_size, launch = study.kind == "size", place(bare)
         own = replace(runtime, wrapper=())
+        takes_one = each.driver.has("preconditioner", series.solver)  # The other solvers bring their own.
+        unpreconditioned = takes_one and plan["method"]["preconditioner"] == "none"
         point = Point(
             0,
             Study(study.name, study.kind, study.deck.name, study.base),
@@ -132,7 +125,8 @@ class TaskMaker:
             math.prod(plan["problem"]["mirror"]),
             problem_of(deck, plan),
             arguments=" ".join(options),
-            goal=goal_of(plan),
+            goal=goal_of(plan, unpreconditioned),
+            tolerance=drift_of(plan),
             made_from={
                 "deck": short_digest(study.deck.name, deck),
                 "work": short_digest(study.kind, study.work, None if by_size else (order.cells, order.steps)),
@@ -151,9 +145,7 @@ class TaskMaker:
         )
         free = (name for name in choices.CHOICES if f"--{name}" not in options)
         pins = () if program else tuple(name for name in free if each.driver.has(name, series.solver))
-        return Task(
-            point, executable, runtime, bare, place, probe, program, pins, expected, plan["memory"] / layout.nodes
-        )
+        return Task(point, executable, runtime, bare, place, probe, program, pins, expected)
 
     def _placed(self, runtime: Runtime, layout: Layout, on_gpu: bool, launch: Launch) -> Launch:
         return replace(self.launcher(runtime).wrap(launch, layout, on_gpu), dropped=runtime.dropped())
@@ -166,17 +158,11 @@ class TaskMaker:
             name: value for name, value in each.series.options if value != choices.OWN or name not in choices.CHOICES
         }
         if each.study.kind == "weak" and workers > 1:
-            given["mirror"] = "x".join(map(str, mirror(workers, self.ask(order, workers=1)["problem"]["dims"])))
+            given["mirror"] = "x".join(map(str, mirror(workers, self.ask(order, alone=True)["problem"]["dims"])))
         return {name: value for name, value in given.items() if value}
 
     def _ask_driver(self, driver: Path, runtime: Runtime, deck: Path, workers: int, *options: str) -> Record:
-        plan = drivers.ask(driver, runtime.whole_environment(self.machine), str(deck), *options, "--plan", str(workers))
-        plan.setdefault(
-            "cost",
-            json.loads('{"bytes":40,"working_set":32,"operator_applications":1,"halo_exchanges":1,"reductions":1}'),
-        )
-        plan.setdefault("iterations", 100)
-        return plan
+        return drivers.ask(driver, runtime.whole_environment(self.machine), str(deck), *options, "--plan", str(workers))
 
     def _executable(self, name: str, program: Program, runtime: Runtime) -> Path:
         if not program.path:
