@@ -79,7 +79,7 @@ def _launch(machine: Machine, count: int) -> tuple[Launch, str]:
     (task,) = plan.tasks
     probe = [str(task.executable), "--probe", "--json", RECORD]
     script = ON_A_NODE.format(deck=DECK, output=OUTPUT, solve=shlex.join(task.bare.command), probe=shlex.join(probe))
-    each = Launch(["sh", "node.sh"], files=task.bare.files | {"node.sh": script.encode(errors="surrogateescape")})
+    each = Launch(["sh", "solve.sh"], files=task.bare.files | {"solve.sh": script.encode(errors="surrogateescape")})
     return Launcher(machine).wrap(each, replace(task.point.layout, ranks=count, nodes=count)), task.point.size
 
 
