@@ -63,6 +63,15 @@ void hs_reduce(hs_comm *comm, hs_reduction reduction, double *values, int count)
 void hs_reduce_begin(hs_comm *comm, double *values, int count);
 void hs_reduce_end(hs_comm *comm);
 
+// A sum of values that lie in field memory, in order with the operations. Where hs_comm_can_record
+// holds it does not wait for them.
+void hs_reduce_in_fields(hs_comm *comm, double *values, int count);
+
+// ---- Recordings
+
+// Whether operations, halos and hs_reduce_in_fields can be recorded. The same on all workers.
+bool hs_comm_can_record(const hs_comm *comm);
+
 // ---- Checks
 //
 // Each halo message carries a stamp, and each sum a term whose total is known. A sum with the wrong

@@ -121,3 +121,16 @@ void hs_reduce_end(hs_comm *comm) {
     comm->sum = NULL;
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
 }
+
+void hs_reduce_in_fields(hs_comm *comm, double *values, int count) {
+    if (comm->workers == 1)
+        return;
+    double on_host[HS_MAX_REDUCED];
+    comm->kernels->download(on_host, values, (size_t)count * sizeof *values);
+    hs_reduce(comm, HS_SUM, on_host, count);
+    comm->kernels->upload(values, on_host, (size_t)count * sizeof *values);
+}
+
+bool hs_comm_can_record(const hs_comm *comm) {
+    return comm->kernels->record && comm->workers == 1;
+}

@@ -111,8 +111,13 @@ double hs_total_one(hs_worker *worker) {
     return value;
 }
 
+void hs_total_in_fields(hs_worker *worker, double *values, int count) {
+    hs_reduce_in_fields(worker->comm, values, count);
+    worker->counts.reductions++;
+}
+
 bool hs_can_replay(const hs_worker *worker) {
-    return worker->kernels->record && hs_comm_workers(worker->comm) == 1;
+    return hs_comm_can_record(worker->comm);
 }
 
 void hs_routine_prepare(hs_worker *worker, hs_routine *routine) {

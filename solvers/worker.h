@@ -58,10 +58,13 @@ void hs_take_sums(hs_worker *worker, double *values, int count);
 // The same, added up over all workers.
 void hs_total(hs_worker *worker, double *values, int count);
 double hs_total_one(hs_worker *worker);
+// Adds up to HS_MAX_REDUCED values in field memory over all workers, in place. A routine may.
+void hs_total_in_fields(hs_worker *worker, double *values, int count);
 
 // ---- Launches
 
-// Work whose operations are the same each time, and that waits for nothing on a lone worker.
+// Work whose operations are the same each time, and that brings nothing to the host. All workers
+// prepare and run a routine together.
 typedef struct {
     void (*run)(hs_worker *worker, void *context);
     void *context;
