@@ -41,32 +41,53 @@ NO_MPI := $(call objects,comm/no_mpi/*.c io/fields/no_mpi/*.c)
 OMP := $(call objects,comm/omp/*.c)
 NO_OMP := $(call objects,comm/no_omp/*.c)
 CUDA := $(call objects,kernels/cuda/*.cu kernels/cuda/*.c)
+OPENCL := $(call objects,kernels/opencl/*.c) $(BUILD)/obj/opencl_source.o
+OFFLOAD := $(call objects,kernels/target/*.c)
+
+# The OpenCL program, in the order of its #includes.
+OPENCL_SOURCES := kernels/opencl/prelude.cl base/inline.h kernels/arithmetic.h kernels/cg_state.h \
+    $(patsubst %,kernels/reference/%.h,launch cells cg_cells stencil_cells walk) kernels/opencl/entries.cl
 
 $(BUILD)/lib/mpi.a: $(CORE) $(MPI) $(NO_OMP)
 $(BUILD)/lib/omp.a: $(CORE) $(NO_MPI) $(OMP)
 $(BUILD)/lib/hybrid.a: $(CORE) $(MPI) $(OMP)
 $(BUILD)/lib/cuda.a: $(CORE) $(MPI) $(NO_OMP) $(CUDA)
+$(BUILD)/lib/opencl.a: $(CORE) $(MPI) $(NO_OMP) $(OPENCL)
+$(BUILD)/lib/target.a: $(CORE) $(MPI) $(NO_OMP) $(OFFLOAD)
 
 # $(call link,MODEL) links the target from its objects and archives.
 LINKER_mpi = $(MPICC)
 LINKER_omp = $(HDF5_CC) $(OPENMP_FLAGS)
 LINKER_hybrid = $(MPICC) $(OPENMP_FLAGS)
 LINKER_cuda = $(MPICC)
+LINKER_opencl = $(MPICC)
+LINKER_target = $(MPICC) $(OFFLOAD_FLAGS)
 LIBS_cuda = $(CUDA_LIBS)
+LIBS_opencl = $(OPENCL_LIBS)
+LIBS_target = -ldl
 link = $(call step,link) $(LINKER_$(1)) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) \
     $(LIBS) $(LIBS_$(1))
 
-MODELS := mpi omp hybrid $(if $(HAVE_NVCC),cuda)
+CPU_MODELS := mpi omp hybrid
+DEVICE_MODELS := $(if $(HAVE_NVCC),cuda) $(if $(HAVE_OPENCL),opencl) $(if $(HAVE_OFFLOAD),target)
+MODELS := $(CPU_MODELS) $(DEVICE_MODELS)
+EVERY_MODEL := $(CPU_MODELS) cuda opencl target
 DRIVERS := $(MODELS:%=$(BUILD)/heatscale-%)
 
 BINDER := $(BUILD)/heatscale-bind
 
 all: $(DRIVERS) $(BINDER) $(BUILD)/heatscale ## build the drivers and the heatscale command; installs nothing
 ifndef HAVE_NVCC
-	@echo "heatscale-cuda was not built, because there is no nvcc. The other drivers are ready."
+	@echo "heatscale-cuda was not built, because there is no nvcc$(if $(OLD_NVCC), of CUDA 11.8 or later)."
+endif
+ifndef HAVE_OPENCL
+	@echo "heatscale-opencl was not built, because there are no OpenCL headers and loader."
+endif
+ifndef HAVE_OFFLOAD
+	@echo "heatscale-target was not built, because OFFLOAD_FLAGS give the compiler no OpenMP offload."
 endif
 
-$(addprefix $(BUILD)/heatscale-,mpi omp hybrid cuda): \
+$(EVERY_MODEL:%=$(BUILD)/heatscale-%): \
 $(BUILD)/heatscale-%: $(BUILD)/obj/drivers/main_%.o $(BUILD)/lib/%.a
 	$(call link,$*)
 

@@ -1,4 +1,4 @@
-// Marks the arithmetic that both the C and the CUDA compiler read.
+// Marks the arithmetic that the C, CUDA and OpenCL compilers all read.
 #pragma once
 
 #ifdef __CUDACC__

@@ -100,12 +100,13 @@ void hs_options_describe(FILE *stream, const hs_driver *driver) {
                                 describe_option(driver, &hs_option_table[k]));
     const unsigned traits = traits_of(driver);
     // clang-format off
-    json_t *all = json_pack("{s:s, s:s, s:b, s:b, s:b, s:o, s:o}",
+    json_t *all = json_pack("{s:s, s:s, s:b, s:b, s:b, s:b, s:o, s:o}",
                             "driver", driver->name,
                             "version", hs_build_version,
                             "mpi", traits & HS_WITH_MPI,
                             "threaded", traits & HS_WITH_THREADS,
                             "device", traits & HS_ON_DEVICE,
+                            "cpu_device", driver->device_may_be_cpu,
                             "solvers", list(hs_solver_names),
                             "options", options);
     // clang-format on

@@ -18,7 +18,7 @@ static bool print_plan(hs_run *run, hs_error *error) {
     const hs_model *model = &report->model;
     const int workers = (int)run->options.planned_workers;
     report->deck_text = hs_file_read(run->options.deck, HS_MAX_DECK_BYTES, error);
-    if (!report->deck_text || !hs_model_settle(&report->model, run->driver->open_gpu, error) ||
+    if (!report->deck_text || !hs_driver_settle(run->driver, &report->model, error) ||
         !hs_run_pose(run, workers, error))
         return false;
 

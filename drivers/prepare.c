@@ -103,7 +103,7 @@ static bool open_gpu(hs_run *run, hs_error *error) {
         !hs_read_number("--device", device, (hs_range){0, 9999, .whole = true}, &index, error))
         return false;
     run->kernels = run->driver->open_gpu((int)index, &run->gpu, error);
-    run->report.gpu = run->gpu.name;
+    run->report.gpu = *run->gpu.name ? run->gpu.name : NULL;
     if (run->kernels && device && index >= run->gpu.count)
         return hs_fail(error, HS_EXIT_INPUT,
                        "--device is %s, but the GPUs here are numbered 0 to %d", device,
@@ -112,10 +112,13 @@ static bool open_gpu(hs_run *run, hs_error *error) {
 }
 
 static bool open_kernels(hs_run *run, hs_error *error) {
+    const hs_tuning *tuning = hs_driver_tuning(run->driver, run->options.reference_kernels);
+    run->report.kernels = tuning->portable ? "reference" : "tuned";
     if (run->driver->open_gpu)
         return open_gpu(run, error);
-    run->kernels = hs_cpu_kernels(run->options.isa, error);
-    run->report.isa = run->kernels ? run->kernels->name : NULL;
+    run->kernels =
+        tuning->portable ? hs_reference_kernels(error) : hs_cpu_kernels(run->options.isa, error);
+    run->report.isa = run->kernels && !tuning->portable ? run->kernels->name : NULL;
     return run->kernels;
 }
 
@@ -153,7 +156,7 @@ bool hs_run_prepare(hs_run *run, hs_error *error) {
     const hs_options *options = &run->options;
     hs_report *report = &run->report;
     const bool solving = options->action == HS_DO_SOLVE;
-    if (!hs_job_agree(hs_model_settle(&report->model, run->driver->open_gpu, error), error) ||
+    if (!hs_job_agree(hs_driver_settle(run->driver, &report->model, error), error) ||
         (solving && !prepare_problem(run, error)) ||
         !hs_job_agree(open_kernels(run, error), error) ||
         (solving && !hs_job_agree(check_memory(run, error), error)))

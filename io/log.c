@@ -134,7 +134,8 @@ static void say_workers(hs_log *log, const hs_report *report) {
         SAY(log, "\n Machine  %s, halos through %s buffers\n", report->gpu,
             hs_gpu_buffers_names[report->model.gpu_buffers]);
     else
-        SAY(log, "\n Machine  %s, %s kernels\n", report->placement.machine.cpu, report->isa);
+        SAY(log, "\n Machine  %s, %s kernels\n", report->placement.machine.cpu,
+            report->isa ? report->isa : report->kernels);
 }
 
 void hs_log_header(hs_log *log, const hs_report *report) {

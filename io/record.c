@@ -142,7 +142,8 @@ static json_t *machine(const hs_report *report) {
         OBJECT({"base", nonzero((int64_t)m->base_page)}, {"huge", nonzero((int64_t)m->huge_page)},
                {"huge_bytes", whole((int64_t)report->memory.huge_bytes)});
     return OBJECT({"cpu", text(m->cpu)}, {"isa", text(report->isa)}, {"gpu", text(report->gpu)},
-                  {"caches", caches}, {"wait_policy", text(m->wait_policy)}, {"page_sizes", pages},
+                  {"kernels", text(report->kernels)}, {"caches", caches},
+                  {"wait_policy", text(m->wait_policy)}, {"page_sizes", pages},
                   {"load", real(m->load)});
 }
 

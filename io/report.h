@@ -59,7 +59,8 @@ typedef struct {
     hs_partition partition;
     hs_footprint footprint;
     bool threaded;
-    const char *isa, *gpu; // one of them is NULL
+    const char *isa, *gpu; // NULL but for the tuned CPU kernels, and for a device
+    const char *kernels;   // "tuned" or "reference"
     hs_placement placement;
 
     // What came of it.

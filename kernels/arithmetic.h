@@ -2,7 +2,9 @@
 // vectors of either precision alike.
 #pragma once
 
-#include "base/box.h"
+#include "base/inline.h"
+
+#include <stdint.h>
 
 // A cell beyond a wall holds this as its c, so that max(c_P + c_Q, 0) closes the wall's face.
 #define HS_WALL (-1e300)
@@ -34,12 +36,17 @@ enum { HS_RUN = 4 }; // cells along y in one block of jac_block
         (z)[3] = ((z)[3] + (face)[3] * (z)[2]) * (1 / (diagonal)[3]);                              \
     } while (0)
 
-// The long-range exchange pairs cell i with (stride · i + shift) mod cells.
+// The long-range exchange pairs cell i with (stride · i + shift) mod cells. The stride is
+// at most `cells`.
 typedef struct {
     int64_t stride, shift, cells;
 } hs_pairing;
 
+// Multiplies by 16 bits of i at a time, so nothing overflows below 2^47 cells.
 HS_INLINE int64_t hs_partner(hs_pairing pairing, int64_t i) {
-    __extension__ typedef unsigned __int128 wide;
-    return (int64_t)(((wide)pairing.stride * (wide)i + (wide)pairing.shift) % (wide)pairing.cells);
+    const uint64_t cells = pairing.cells, stride = pairing.stride;
+    uint64_t product = 0;
+    for (int bit = 32; bit >= 0; bit -= 16)
+        product = ((product << 16) + stride * (i >> bit & 0xffff)) % cells;
+    return (int64_t)((product + pairing.shift) % cells);
 }

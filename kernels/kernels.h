@@ -124,8 +124,6 @@ typedef struct hs_launch hs_launch;
 typedef struct {
     const char *name; // the instruction set, "reference", or the device's programming model
     hs_tuning tuning;
-    bool cg_in_place; // these four repeat `tuning`
-    int lanes, best_steps[2], max_steps[2];
 
     // ---- The runtime
 
@@ -148,7 +146,8 @@ typedef struct {
     bool (*busy)(void);  // whether `wait` would wait
 
     // Optional. Operations between record and finish do not run, but can be replayed without the
-    // host in between. They include none that waits, and no upload.
+    // host in between. They include none that waits, and no upload. `allocate` and `touch` are
+    // not recorded: a table that lacks `relax` must let them act at once.
     void (*record)(void);
     hs_recording *(*finish)(void);
     void (*replay)(hs_recording *recording);
@@ -246,6 +245,9 @@ const hs_kernels *hs_kernels_entered(void);
 // The CPU table for an instruction set ("baseline", "avx2", "avx512"), or for the best one that
 // this CPU has if `isa` is NULL. Returns NULL, with the reason, if there is none.
 const hs_kernels *hs_cpu_kernels(const char *isa, hs_error *error);
+
+// The portable kernels as plain loops on the host.
+const hs_kernels *hs_reference_kernels(hs_error *error);
 
 // Tells the CPU kernels a thread's share of the cache, from which they size their blocks.
 void hs_cpu_set_cache(size_t bytes);

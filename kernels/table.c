@@ -49,10 +49,6 @@ const hs_kernels *hs_kernels_complete(hs_kernels *table, hs_error *error) {
 #define COMPLETE(name) table->name = table->name ? table->name : hs_unfused.name;
     HS_FUSED_OPERATIONS(COMPLETE)
     COMPLETE(cg_advance)
-    table->cg_in_place = table->tuning.cg_in_place;
-    table->lanes = table->tuning.lanes;
-    memcpy(table->best_steps, table->tuning.best_steps, sizeof table->best_steps);
-    memcpy(table->max_steps, table->tuning.max_steps, sizeof table->max_steps);
     return table;
 }
 
@@ -93,14 +89,17 @@ const hs_kernels *hs_kernels_entered(void) {
     return entered.table;
 }
 
-// Zeroed by `fill`, so that each page is first touched by the thread that will work on it.
+// On the host `fill` zeroes it, so that each page is first touched by the thread that will use it.
 static void *allocate_zeros(size_t bytes, int64_t rows) {
     const int64_t row = (int64_t)(bytes / sizeof(float)) / rows, extent[3] = {row, rows, 1};
     const hs_tile flat = {2, .mesh = {row, rows, 1}, hs_box_of(extent), {1, row, row * rows}};
     void *memory = entered.table->allocate(bytes, true);
     if (!memory)
         hs_die("out of memory: no room for a scratch field of %.1f MB", (double)bytes / 1e6);
-    entered.table->fill(&(hs_region){&flat, flat.box, NULL}, 0, memory);
+    if (entered.table->on_device)
+        entered.table->touch(memory, bytes);
+    else
+        entered.table->fill(&(hs_region){&flat, flat.box, NULL}, 0, memory);
     return memory;
 }
 

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 typedef struct {
+    bool portable;     // the operations are those of kernels/reference/
     int lanes;         // rows are best cut at multiples of so many doubles, or twice as many floats
     int best_steps[2]; // of one relaxation, in 2D and in 3D
     int max_steps[2];

@@ -17,9 +17,12 @@ $(BUILD)/settings/cuda: FORCE
 $(BUILD)/settings/nvtx: FORCE
 	$(call update,$(call print_settings,NVTX_CFLAGS))
 
+$(BUILD)/settings/portable: FORCE
+	$(call update,$(call print_settings,$(PORTABLE_SETTINGS)))
+
 # So that an archive loses the object of a source that is gone.
 $(BUILD)/settings/objects: FORCE
-	$(call update,echo $(CORE) $(MPI) $(NO_MPI) $(OMP) $(NO_OMP) $(CUDA) $(TEST_SUPPORT))
+	$(call update,echo $(CORE) $(MPI) $(NO_MPI) $(OMP) $(NO_OMP) $(CUDA) $(OPENCL) $(OFFLOAD) $(TEST_SUPPORT))
 
 COMPILER = $(CC)
 compile = $(call step,cc) $(COMPILER) $(ALL_CPPFLAGS) $(LIBRARY_CFLAGS) $(ALL_CFLAGS) \
@@ -30,6 +33,9 @@ $(MPI): COMPILER = $(MPICC)
 $(OMP): OBJECT_FLAGS = $(OPENMP_FLAGS)
 $(BUILD)/obj/machine/ranges.o: OBJECT_FLAGS = $(NVTX_CFLAGS)
 $(BUILD)/obj/machine/ranges.o: $(BUILD)/settings/nvtx
+$(OPENCL): OBJECT_FLAGS = $(OPENCL_CFLAGS)
+$(OFFLOAD): OBJECT_FLAGS = $(OFFLOAD_FLAGS)
+$(OPENCL) $(OFFLOAD): $(BUILD)/settings/portable
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/settings/c
 	$(call compile)
@@ -50,7 +56,10 @@ $(BUILD)/generated.c: FORCE
 	    $(call quote,$(strip $(filter-out -W%,$(ALL_CFLAGS)); kernels: $(ALL_SIMD_FLAGS))) \
 	    $(if $(DEBUGGING),true,false) configs/answers.json)
 
-$(BUILD)/obj/generated.o: $(BUILD)/generated.c $(BUILD)/settings/c
+$(BUILD)/opencl_source.c: $(OPENCL_SOURCES) mk/embed-opencl
+	$(call step,embed) mk/embed-opencl $(OPENCL_SOURCES) >$@
+
+$(BUILD)/obj/generated.o $(BUILD)/obj/opencl_source.o: $(BUILD)/obj/%.o: $(BUILD)/%.c $(BUILD)/settings/c
 	$(call compile)
 
 $(BUILD)/lib/%.a: $(BUILD)/settings/objects

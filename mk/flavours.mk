@@ -7,10 +7,10 @@ PARALLEL_HDF5_PACKAGE ?= hdf5-openmpi
 CLANG ?= clang
 
 # $(call flavour,SETTINGS,PROGRAMS) are the arguments for making PROGRAMS in the target's folder.
-flavour = BUILD=$(BUILD)/$@ NVCC= $(1) $(patsubst $(BUILD)/%,$(BUILD)/$@/%,$(2))
+flavour = BUILD=$(BUILD)/$@ NVCC= OPENCL_LIBS= OFFLOAD_FLAGS= $(1) $(patsubst $(BUILD)/%,$(BUILD)/$@/%,$(2))
 
-CPU_DRIVERS = $(filter-out %-cuda,$(DRIVERS))
-CPU_PROGRAMS = $(CPU_DRIVERS) $(filter-out %-cuda,$(MODEL_TESTS))
+CPU_DRIVERS = $(CPU_MODELS:%=$(BUILD)/heatscale-%)
+CPU_PROGRAMS = $(CPU_DRIVERS) $(filter $(addprefix %-,$(CPU_MODELS)),$(MODEL_TESTS))
 
 # smpicc redefines malloc and the clocks, so nothing can be borrowed.
 simgrid: ## build heatscale-smpi, the MPI driver for SimGrid's simulated clusters
@@ -40,8 +40,6 @@ asan:
 tsan: ## build the threaded programs under ThreadSanitizer, for `make test` to run
 	@OMPI_CC=$(CLANG) $(MAKE) $(call flavour,SANITIZE=thread CC=$(CLANG) ISAS=baseline \
 	    CFLAGS='-O1 -g1' SIMD_FLAGS=-O1,$(filter %-omp %/comm_checks-hybrid,$(CPU_PROGRAMS)))
-
-COMMA := ,
 
 ASAN_TESTS ?= $(patsubst %,tests/test_%.py,fields restart faults drivers) \
     $(patsubst %,tests/test_comm.py::test_%_move_the_right_cells,threads ranks) \

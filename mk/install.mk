@@ -50,7 +50,7 @@ copy = $(call files,$(1),$(2)) | while read -r file; do \
 # Decks and machine files that users have put beside ours stay.
 uninstall: ## remove what install put under PREFIX
 	@$(absolute_prefix)
-	rm -f $(foreach name,heatscale $(addprefix heatscale-,mpi omp hybrid cuda smpi bind), \
+	rm -f $(foreach name,heatscale $(addprefix heatscale-,$(EVERY_MODEL) smpi bind), \
 	    $(call staged,$(BINDIR)/$(name)))
 	rm -rf $(call staged,$(OWN_LIBDIR))
 	@$(call files,.,$(DATA)) | while read -r file; do rm -f $(call staged,$(OWN_DATADIR))"/$$file"; done

@@ -1,5 +1,7 @@
 # Each `?=` setting may be given in config.mk or on make's command line, and most in the environment.
 
+COMMA := ,
+
 BUILD ?= build
 PREFIX ?= /usr/local
 
@@ -106,6 +108,12 @@ LIBS = $(HDF5_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) -lm -ldl -pthread $(LDLIBS)
 NVCC ?= nvcc
 HAVE_NVCC := $(if $(NVCC),$(shell command -v $(NVCC)))
 
+# Kernels are launched with cudaLaunchKernelEx, which came with CUDA 11.8.
+OLD_NVCC := $(if $(HAVE_NVCC),$(shell $(NVCC) --version | grep -E 'release ([0-9]|10)\.|release 11\.[0-7],'))
+ifdef OLD_NVCC
+HAVE_NVCC :=
+endif
+
 ifdef HAVE_NVCC
 CUDA_HOME ?= $(abspath $(dir $(realpath $(HAVE_NVCC)))..)
 CUDA_LIBS ?= $(addprefix -L,$(dir $(wildcard \
@@ -126,8 +134,28 @@ ALL_NVCCFLAGS = -std=c++17 $(NVCCFLAGS) -Xcompiler -Wall,-Wextra \
     $(foreach arch,$(CUDA_ARCH:sm_%=%),-gencode arch=compute_$(arch),code=sm_$(arch)) \
     -gencode arch=compute_$(CUDA_PTX),code=compute_$(CUDA_PTX)
 
+# ---- OpenCL and OpenMP offload. `make OPENCL_LIBS= OFFLOAD_FLAGS=` leaves them out.
+
+# $(call can_link,HEADER,EXPRESSION,FLAGS) is not empty if a program that returns EXPRESSION links.
+can_link = $(if $(strip $(3)),$(shell echo 'int main(void) { return $(2); }' | $(CC) $(ALL_CPPFLAGS) \
+    -include $(1) -x c - -x none $(ALL_LDFLAGS) $(3) -o /dev/null 2>/dev/null && echo yes))
+
+$(eval $(call library,OPENCL,OpenCL))
+HAVE_OPENCL := $(if $(OPENCL_LIBS),$(call can_link,CL/cl.h,clFinish(0),$(OPENCL_CFLAGS) $(OPENCL_LIBS)))
+
+# GCC compiles for NVIDIA GPUs if its nvptx compiler is installed. The driver compiles that PTX for
+# the GPU at hand, so it need not pass whichever ptxas is on PATH.
+NVPTX_FLAGS = -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 \
+    -foffload-options=nvptx-none=-Wa,--no-verify -fcf-protection=none -fno-stack-protector -no-pie
+ifeq ($(origin OFFLOAD_FLAGS),undefined)
+OFFLOAD_FLAGS := $(OPENMP_FLAGS) \
+    $(if $(filter /%,$(shell $(CC) -print-prog-name=accel/nvptx-none/mkoffload 2>/dev/null)),$(NVPTX_FLAGS))
+endif
+HAVE_OFFLOAD := $(call can_link,omp.h,!omp_target_alloc(1$(COMMA) 0),$(OFFLOAD_FLAGS))
+
 # A change to any of these rebuilds what it touches.
 C_SETTINGS = CC MPICC ALL_CPPFLAGS ALL_CFLAGS ALL_SIMD_FLAGS ISAS OPENMP_FLAGS LIBRARY_CFLAGS \
     ALL_LDFLAGS LIBS
 CUDA_SETTINGS = NVCC ALL_NVCCFLAGS CUDA_LIBS
-SETTINGS = $(C_SETTINGS) $(if $(HAVE_NVCC),$(CUDA_SETTINGS))
+PORTABLE_SETTINGS = OPENCL_CFLAGS OPENCL_LIBS OFFLOAD_FLAGS
+SETTINGS = $(C_SETTINGS) $(PORTABLE_SETTINGS) $(if $(HAVE_NVCC),$(CUDA_SETTINGS))

@@ -6,8 +6,8 @@ programs = $(patsubst tests/c/%.c,$(BUILD)/tests/%,$(call sources,tests/c/$(1)))
 
 UNIT_TESTS := $(call programs,test_*.c)
 MODEL_TESTS := $(foreach model,$(MODELS),$(addsuffix -$(model),$(call programs,matrix.c))) \
-    $(foreach model,mpi omp hybrid,$(addsuffix -$(model),$(call programs,comm_checks.c)))
-CUDA_TESTS := $(if $(HAVE_NVCC),$(addsuffix -cuda,$(call programs,test_kernels.c)))
+    $(foreach model,$(CPU_MODELS),$(addsuffix -$(model),$(call programs,comm_checks.c)))
+DEVICE_TESTS := $(DEVICE_MODELS:%=$(BUILD)/tests/test_kernels-%)
 
 TEST_SUPPORT := $(call objects,tests/c/support/*.c)
 $(BUILD)/lib/support.a: $(TEST_SUPPORT)
@@ -19,7 +19,8 @@ $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/c/%.o $(call test_archives,o
 # tests/NAME-MODEL is tests/c/NAME.c, built as that model's driver is.
 MODEL_FLAGS_omp = -DHS_THREADED
 MODEL_FLAGS_hybrid = -DHS_THREADED
-MODEL_FLAGS_cuda = -DHS_CUDA
+$(foreach model,$(DEVICE_MODELS),$(eval \
+    MODEL_FLAGS_$(model) = -DHS_OPEN_DEVICE=hs_$(model)_kernels -DHS_CLOSE_DEVICE=hs_$(model)_close))
 
 # These, and the drivers in tests/faulty/, can be given faults in their communication.
 FAULTS := $(call objects,tests/c/faults.c)
@@ -36,7 +37,7 @@ $$(BUILD)/tests/faulty/heatscale-$(1): $$(BUILD)/obj/drivers/main_$(1).o $$(FAUL
 endef
 $(foreach model,$(MODELS),$(eval $(call model_test_rules,$(model))))
 
-test-programs: $(FAULTY_DRIVERS) $(UNIT_TESTS) $(MODEL_TESTS) $(CUDA_TESTS)
+test-programs: $(FAULTY_DRIVERS) $(UNIT_TESTS) $(MODEL_TESTS) $(DEVICE_TESTS)
 
 run_each = for program in $(1); do $$program || exit; done
 
@@ -57,16 +58,11 @@ test-built: test-c
 	$(call pytest,$(BUILD)) --ignore tests/gpu --ignore tests/fresh
 
 test-gpu: ## run the GPU tests; installs nothing
-ifndef HAVE_NVCC
-	@echo "The GPU tests are skipped, because there is no nvcc."
-else
 	@if ! nvidia-smi -L 2>/dev/null | grep -q GPU; then \
 	    echo "The GPU tests are skipped, because nvidia-smi finds no GPU."; \
 	else \
-	    $(MAKE) $(PARALLEL) all $(CUDA_TESTS) $(MODEL_TESTS) && \
-	    $(CUDA_TESTS) && $(call pytest,$(BUILD)) tests/gpu; \
+	    $(MAKE) $(PARALLEL) all $(DEVICE_TESTS) $(MODEL_TESTS) && $(call pytest,$(BUILD)) tests/gpu; \
 	fi
-endif
 
 test-fresh: ## try installs and the demo as on a fresh machine; needs the network, takes minutes
 	$(call pytest,$(BUILD)) tests/fresh

@@ -234,6 +234,7 @@ static void end_stream(void) {
 
 // pcg_step takes its two phases apart, and so reads p again.
 const hs_tuning hs_cuda_tuning = {
+    .portable = false,
     .lanes = 8,
     .best_steps = {hs_cuda::tuned<2>::BEST_STEPS, hs_cuda::tuned<3>::BEST_STEPS},
     .max_steps = {hs_cuda::tuned<2>::MAX_STEPS, hs_cuda::tuned<3>::MAX_STEPS},

@@ -3,15 +3,13 @@
 // Each line of the file given is a deck's path, a tab, and settings such as
 //     solver=ppcg preconditioner=jac_diag halo=shm threading=loop cells=40x30 steps=2 eps=1e-12
 // For each, rank 0 prints a line of JSON. `cache=BYTES` holds for the later lines too, and
-// `fault=` plants one of faults.h.
+// `fault=` plants one of faults.h. `kernels=reference` runs the portable kernels, and
+// `kernels=required` only those of them that a back end must have.
 #include "comm/job.h"
 #include "io/deck/deck.h"
 #include "solvers/simulation.h"
 #include "tests/c/faults.h"
-
-#ifdef HS_CUDA
-#include "kernels/cuda/device.h"
-#endif
+#include "tests/c/support/tables.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -151,6 +149,13 @@ static void run_line(char *line, const hs_kernels *kernels) {
     if (!hs_partition_make(&partition, deck.problem.dims, mesh, hs_model_workers(&model), cuts,
                            &error))
         hs_die("%s", error.message);
+    const int table = choice(settings, "kernels", (const char *[]){"reference", "required", NULL});
+    if (table > 0 && !kernels->on_device)
+        kernels = hs_reference_kernels(&error);
+    if (table == 2)
+        kernels = required_only(kernels);
+    if (kernels->launch)
+        model.gpu_buffers = HS_BUFFERS_HOST;
     hs_job_run(&model, &partition, kernels, simulate, &deck);
     hs_deck_free(&deck);
 }
@@ -158,9 +163,9 @@ static void run_line(char *line, const hs_kernels *kernels) {
 int main(int argc, char **argv) {
     hs_job_start(&argc, &argv, THREADED);
     hs_error error;
-#ifdef HS_CUDA
+#ifdef HS_OPEN_DEVICE
     hs_gpu gpu;
-    const hs_kernels *kernels = hs_cuda_kernels(hs_job_node_rank(), &gpu, &error);
+    const hs_kernels *kernels = HS_OPEN_DEVICE(hs_job_node_rank(), &gpu, &error);
 #else
     const hs_kernels *kernels = hs_cpu_kernels(NULL, &error);
 #endif
@@ -173,8 +178,8 @@ int main(int argc, char **argv) {
     for (char line[8192]; fgets(line, sizeof line, file);)
         run_line(line, kernels);
     fclose(file);
-#ifdef HS_CUDA
-    hs_cuda_close();
+#ifdef HS_OPEN_DEVICE
+    HS_CLOSE_DEVICE();
 #endif
     hs_job_end();
     return 0;

@@ -1,10 +1,9 @@
-// Every operation of every kernel table that this machine can run, against the plain one. Both get
-// the same random memory, and all of it is compared afterwards, so a stray write fails too.
-#include "tests/c/support/plain.h"
-
-#ifdef HS_CUDA
-#include "kernels/cuda/device.h"
-#endif
+// Every operation of every kernel table that this machine can run, against the reference table.
+// Both get the same random memory, and all of it is compared afterwards, so a stray write fails
+// too.
+#include "kernels/unfused.h"
+#include "tests/c/support/cells.h"
+#include "tests/c/support/tables.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -63,7 +62,7 @@ typedef struct {
     bool single_sums;
 } operation;
 
-static const hs_kernels *table;
+static const hs_kernels *table, *reference;
 
 static void *carve(char *memory, size_t *used, int64_t count, size_t size) {
     const size_t offset = *used;
@@ -118,7 +117,7 @@ static void randomise(const scene *s) {
     for (int64_t n = 0; n < hs_box_cells(hs_box_of(s->tile.mesh)); n++)
         s->whole[n] = drand48();
     EACH_CELL(cell, &s->tile, stored(&s->tile, 0)) {
-        const bool inside = plain_in_mesh(&s->tile, cell.i);
+        const bool inside = in_mesh(&s->tile, cell.i);
         ((double *)s->A.c)[cell.n] = inside ? 0.1 + drand48() : HS_WALL;
         s->stencils[1].mass[cell.n] = inside ? (float)(1 + drand48()) : 1;
         for (int n = 0; n < DOUBLES && inside; n++)
@@ -127,13 +126,13 @@ static void randomise(const scene *s) {
             s->f[n][cell.n] = (float)(drand48() - 0.3);
     }
     EACH_CELL(cell, &s->coarse_tile, stored(&s->coarse_tile, 0)) {
-        s->coarse_f[cell.n] = plain_in_mesh(&s->coarse_tile, cell.i) ? (float)drand48() : 0;
+        s->coarse_f[cell.n] = in_mesh(&s->coarse_tile, cell.i) ? (float)drand48() : 0;
     }
     hs_box faces = stored(&s->tile, 0);
     for (int d = 0; d < s->tile.dims; d++)
         faces.lo[d]++;
     for (int single = 0; single < 2; single++)
-        plain_kernels.assemble(&(hs_region){&s->tile, faces, NULL}, &s->A, &s->stencils[single]);
+        reference->assemble(&(hs_region){&s->tile, faces, NULL}, &s->A, &s->stencils[single]);
 }
 
 static void copies(const hs_kernels *k, const scene *s, int variant) {
@@ -157,8 +156,11 @@ static void descend(const hs_kernels *k, const scene *s, int variant) {
     k->descend(variant ? &silent : &s->at, 0.4, s->d[0], s->d[1], s->d[2], s->d[3]);
 }
 
+// The stand-in counts a face's term in both its cells, so it agrees only over a whole mesh.
 static void energy(const hs_kernels *k, const scene *s, int variant) {
-    k->energy(&s->at, &s->A, s->f[0], variant ? s->d[0] : NULL);
+    const bool whole = hs_box_cells(s->at.box) == hs_box_cells(hs_box_of(s->tile.mesh));
+    if (whole || table->energy != hs_unfused.energy)
+        k->energy(&s->at, &s->A, s->f[0], variant ? s->d[0] : NULL);
 }
 
 // Each phase alone and both together, with and without u.
@@ -197,33 +199,45 @@ static void precondition(const hs_kernels *k, const scene *s, int variant) {
         k->precondition(&s->at, &s->A, variant ? HS_JAC_BLOCK : HS_JAC_DIAG, s->d[0], s->d[1]);
 }
 
-// As the solver does it: update the layer around the box, then sweep the box in one go or in two.
+// What cg_pass keeps of a direction: M⁻¹A p.
+static void keep(const hs_kernels *k, const scene *s, hs_box box, bool diagonal, const double *p) {
+    const hs_region at = {&s->tile, box, NULL};
+    k->apply(&at, &s->A, p, s->d[4]);
+    if (diagonal)
+        k->precondition(&at, &s->A, HS_JAC_DIAG, s->d[4], s->d[4]);
+}
+
+// As the solver does it: update the layer around the box, then do the box in one go or in two.
 static void cg_pass(const hs_kernels *k, const scene *s, int variant) {
-    hs_cg_pass sweep = {true,
-                        false,
-                        variant & 1,
-                        s->state,
-                        s->d[0],
-                        s->d[1],
-                        s->d[s->cg_in_place ? 0 : 2],
-                        variant & 2 ? s->d[3] : NULL,
-                        variant & 8 && table->cache_bytes ? s->d[4] : NULL,
-                        &s->stencils[0]};
+    const bool keeps = variant & 8 && table->tuning.cg_can_keep;
+    hs_cg_pass pass = {.update = true,
+                       .diagonal = variant & 1,
+                       .state = s->state,
+                       .p_old = s->d[0],
+                       .p = s->d[1],
+                       .p_new = s->d[s->cg_in_place ? 0 : 2],
+                       .u = variant & 2 ? s->d[3] : NULL,
+                       .kept = keeps && k == table ? s->d[4] : NULL,
+                       .stencil = &s->stencils[0]};
     const hs_box box = s->at.box;
     hs_box rest = hs_box_intersect(hs_box_grow(box, s->tile.dims, 1), hs_box_of(s->tile.mesh));
+    if (keeps)
+        keep(k, s, rest, pass.diagonal, pass.p);
     for (int d = 0; d < s->tile.dims; d++) {
         const hs_region below = {&s->tile, hs_box_slice(rest, d, rest.lo[d], box.lo[d]), NULL};
         const hs_region above = {&s->tile, hs_box_slice(rest, d, box.hi[d], rest.hi[d]), NULL};
-        k->cg_pass(&below, &s->A, &sweep);
-        k->cg_pass(&above, &s->A, &sweep);
+        k->cg_pass(&below, &s->A, &pass);
+        k->cg_pass(&above, &s->A, &pass);
         rest = hs_box_slice(rest, d, box.lo[d], box.hi[d]);
     }
-    if (variant & 4) {
-        k->cg_pass(&s->at, &s->A, &sweep);
-        sweep.update = false;
+    if (variant & 4 || (s->cg_in_place && !k->tuning.cg_in_place)) {
+        k->cg_pass(&s->at, &s->A, &pass);
+        pass.update = false;
     }
-    sweep.dots = true;
-    k->cg_pass(&s->at, &s->A, &sweep);
+    pass.dots = true;
+    k->cg_pass(&s->at, &s->A, &pass);
+    if (keeps && !pass.kept)
+        keep(k, s, box, pass.diagonal, pass.p_new);
 }
 
 // As on the finest level, or as on a coarse one.
@@ -276,7 +290,7 @@ static void relax_single(const hs_kernels *k, const scene *s, int variant) {
     relax(k, s, variant, true);
 }
 
-static void transfer(const hs_kernels *k, const scene *s, int variant, bool down) {
+static void between_levels(const hs_kernels *k, const scene *s, int variant, bool down) {
     hs_relaxation how = steps_of(1 + variant % HS_MAX_SMOOTHING, true, variant % 3 == 0);
     how.b = s->f[0];
     how.to = s->f[1];
@@ -290,11 +304,11 @@ static void transfer(const hs_kernels *k, const scene *s, int variant, bool down
 }
 
 static void smooth_and_restrict(const hs_kernels *k, const scene *s, int variant) {
-    transfer(k, s, variant, true);
+    between_levels(k, s, variant, true);
 }
 
 static void prolong_and_smooth(const hs_kernels *k, const scene *s, int variant) {
-    transfer(k, s, variant, false);
+    between_levels(k, s, variant, false);
 }
 
 static operation OPERATIONS[] = {
@@ -334,22 +348,25 @@ static size_t run_both(const operation *op, const geometry *where, int variant) 
     const size_t bytes = sizes->doubles * 8 + sizes->singles * 4;
     char *want = hs_calloc(bytes, 1), *got = hs_calloc(bytes, 1);
     char *memory = table->allocate(bytes, true);
-    scene *plain = lay_out(where, variant, want), *tuned = lay_out(where, variant, memory);
-    randomise(plain);
+    scene *expected = lay_out(where, variant, want), *tested = lay_out(where, variant, memory);
+    hs_kernels_enter(reference);
+    randomise(expected);
     table->upload(memory, want, bytes);
-    op->run(table, tuned, variant);
-    op->run(&plain_kernels, plain, variant);
+    op->run(reference, expected, variant);
+    hs_kernels_enter(table);
+    op->run(table, tested, variant);
     table->download(got, memory, bytes);
+    hs_kernels_leave();
 
     const size_t difference = first_difference(sizes, got, want, op->single_sums);
     table->release(memory, bytes);
-    void *const owned[] = {want, got, sizes, plain, tuned};
+    void *const owned[] = {want, got, sizes, expected, tested};
     for (size_t n = 0; n < sizeof owned / sizeof *owned; n++)
         free(owned[n]);
     return difference;
 }
 
-static void matches_plain(void **state) {
+static void matches_reference(void **state) {
     const operation *op = *state;
     for (size_t g = 0; g < sizeof GEOMETRIES / sizeof *GEOMETRIES; g++)
         for (int variant = 0; variant < op->variants; variant++) {
@@ -386,32 +403,68 @@ static int test_table(const hs_kernels *kernels) {
     struct CMUnitTest tests[COUNT + 1] = {[COUNT] = cmocka_unit_test(dot_loses_nothing)};
     for (int n = 0; n < COUNT; n++)
         tests[n] =
-            (struct CMUnitTest){OPERATIONS[n].name, matches_plain, NULL, NULL, &OPERATIONS[n]};
+            (struct CMUnitTest){OPERATIONS[n].name, matches_reference, NULL, NULL, &OPERATIONS[n]};
     table = kernels;
     hs_kernels_enter(table);
     return cmocka_run_group_tests_name(table->name, tests, NULL, NULL);
 }
 
-int main(void) {
-    hs_error error;
-    int failures = 0;
-#ifdef HS_CUDA
+#ifdef HS_OPEN_DEVICE
+static int test_tables(void) {
     hs_gpu gpu;
-    const hs_kernels *kernels = hs_cuda_kernels(0, &gpu, &error);
+    hs_error error;
+    const hs_kernels *kernels = HS_OPEN_DEVICE(0, &gpu, &error);
     if (!kernels)
         hs_die("%s", error.message);
-    failures = test_table(kernels);
-    hs_cuda_close();
+    const int failures = test_table(kernels);
+    HS_CLOSE_DEVICE();
+    return failures;
+}
 #else
+static void a_missing_operation_is_refused_by_name(void **state) {
+    (void)state;
+    hs_error error;
+    hs_kernels lacking;
+#define REFUSES(name)                                                                              \
+    lacking = *reference;                                                                          \
+    lacking.energy = NULL, lacking.cg_pass = NULL, lacking.relax = NULL, lacking.name = NULL;      \
+    assert_null(hs_kernels_complete(&lacking, &error));                                            \
+    assert_int_equal(error.status, HS_EXIT_MACHINE);                                               \
+    assert_non_null(strstr(error.message, "`" #name "`"));
+    HS_REQUIRED_OPERATIONS(REFUSES)
+    HS_PART_OPERATIONS(REFUSES)
+    REFUSES(download)
+}
+
+static void partners_are_exact_on_the_largest_mesh(void **state) {
+    (void)state;
+    const int64_t cells = ((int64_t)1 << 47) - 115;
+    // With a stride of -2, the partner of cell -i is 2 i + shift.
+    for (int64_t i = 1; i < cells / 2; i *= 7)
+        assert_int_equal(hs_partner((hs_pairing){cells - 2, 5, cells}, cells - i), 2 * i + 5);
+}
+
+static int test_tables(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_missing_operation_is_refused_by_name),
+                                       cmocka_unit_test(partners_are_exact_on_the_largest_mesh)};
+    int failures = cmocka_run_group_tests_name("tables", tests, NULL, NULL);
+    failures += test_table(required_only(reference));
     hs_cpu_set_cache(4096); // so that small boxes are cut into blocks
     for (const char *const *isa = (const char *[]){"baseline", "avx2", "avx512", NULL}; *isa;
          isa++) {
+        hs_error error;
         const hs_kernels *kernels = hs_cpu_kernels(*isa, &error);
         if (kernels)
             failures += test_table(kernels);
         else
             print_message("%s\n", error.message);
     }
+    return failures;
+}
 #endif
-    return failures != 0;
+
+int main(void) {
+    hs_error error;
+    reference = hs_reference_kernels(&error);
+    return test_tables() != 0;
 }

@@ -2,7 +2,7 @@
 // cosines is an eigenvector of A, and decays as e^(-λt) under the heat equation itself.
 #include "comm/job.h"
 #include "solvers/simulation.h"
-#include "tests/c/support/plain.h"
+#include "tests/c/support/cells.h"
 
 #include <math.h>
 #include <setjmp.h>
