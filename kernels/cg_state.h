@@ -1,4 +1,4 @@
-// The scalars of the one-sweep CG (solvers/methods/cg.c). They live beside the fields, so that a
+// The scalars of the one-pass CG (solvers/methods/cg.c). They live beside the fields, so that a
 // GPU can iterate without the host.
 #pragma once
 
@@ -13,9 +13,9 @@ enum { HS_CG_RZ, HS_CG_PW, HS_CG_ZW, HS_CG_WW, HS_CG_RR, HS_CG_SUMS };
 
 typedef struct {
     double sums[HS_CG_SUMS];
-    double alpha, beta;         // the next sweep's: r -= alpha Ap, then p = z + beta p
-    double alpha_old, beta_old; // the last sweep's
-    double rr;                  // r·r after `iterations` sweeps
+    double alpha, beta;         // the next pass's: r -= alpha Ap, then p = z + beta p
+    double alpha_old, beta_old; // the last pass's
+    double rr;                  // r·r after `iterations` passs
     double rr_goal;             // stop at or below this
     int64_t iterations, limit;
     bool stopped;
@@ -33,7 +33,7 @@ HS_INLINE double hs_predict_beta(const double sums[HS_CG_SUMS], double alpha) {
     return rz < 1e-10 * sums[HS_CG_RZ] ? 0 : hs_ratio(rz, sums[HS_CG_RZ]);
 }
 
-// Turns a sweep's reduced sums into the next sweep's coefficients, or stops. NaN stops too.
+// Turns a pass's reduced sums into the next pass's coefficients, or stops. NaN stops too.
 HS_INLINE void hs_cg_advance(hs_cg_state *cg) {
     if (cg->stopped)
         return;

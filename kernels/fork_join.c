@@ -263,11 +263,12 @@ static void relax_runs(const hs_region *at, const hs_operator *A, double momentu
                       .in = {b, x}, .out = {x_old}});
 }
 
-static void energy_slab(const call *c, const hs_region *at) {
-    c->serial->energy(at, c->A, c->in[0], c->in[1]);
+static void operator_dots_slab(const call *c, const hs_region *at) {
+    c->serial->operator_dots(at, c->A, c->in[0], c->in[1]);
 }
-static void energy(const hs_region *at, const hs_operator *A, const float *z, const double *p) {
-    spread(at, (call){energy_slab, .sums = p ? 3 : 1, .A = A, .in = {z, p}});
+static void operator_dots(const hs_region *at, const hs_operator *A, const float *z,
+                          const double *p) {
+    spread(at, (call){operator_dots_slab, .sums = p ? 3 : 1, .A = A, .in = {z, p}});
 }
 
 static void pcg_step_slab(const call *c, const hs_region *at) {

@@ -95,11 +95,11 @@ typedef struct {
 // one before to `to_old`, if given; neither is an input. Adds b·x to sums[0]. If coarse_b is given,
 // each coarse cell of hs_box_coarsen(box) receives the sum of b - A x over its fine cells.
 // Inputs are valid hs_relax_reach layers around the box, corners included, the stencil one more,
-// and coarse_x above all of those cells that lie in the mesh. Transfers come in single precision,
-// with M = D and without from_old or to_old: coarse_b without `from`, or coarse_x with it. The
-// coarse tile has at least `steps` ghost layers.
+// and coarse_x above all of those cells that lie in the mesh. coarse_x and coarse_b come in single
+// precision, with M = D and without from_old or to_old: coarse_b without `from`, or coarse_x with
+// it. The coarse tile has at least `steps` ghost layers.
 typedef struct {
-    int steps;     // 1 to the tuning's `max_steps`; at most HS_MAX_SMOOTHING with a transfer
+    int steps;     // 1 to the tuning's `max_steps`; at most HS_MAX_SMOOTHING with a coarse tile
     bool diagonal; // M = D, not I
     double momentum[HS_MAX_STEPS], weight[HS_MAX_STEPS];
     const void *b, *from, *from_old;
@@ -216,7 +216,8 @@ typedef struct {
                        const double *b, const double *x, double *x_old);
     // Sums z·Az, and unless p is NULL z·Ap and p·Ap. Only their totals over the mesh are defined:
     // a back end may count a face's term in either of its cells.
-    void (*energy)(const hs_region *at, const hs_operator *A, const float *z, const double *p);
+    void (*operator_dots)(const hs_region *at, const hs_operator *A, const float *z,
+                          const double *p);
     void (*pcg_step)(const hs_region *at, const hs_operator *A, const hs_pcg_step *step);
     void (*relax)(const hs_region *at, const hs_stencil *A, const hs_relaxation *how);
     void (*cg_advance)(hs_cg_state *state); // hs_cg_advance, where the state lives; stays last
@@ -230,7 +231,7 @@ typedef struct {
 #define HS_PART_OPERATIONS(X)                                                                      \
     X(convert) X(apply_diagonal) X(relax_step) X(prolong) X(restrict_residual)
 #define HS_FUSED_OPERATIONS(X)                                                                     \
-    X(descend) X(pipe_update) X(cg_pass) X(relax_runs) X(energy) X(pcg_step) X(relax)
+    X(descend) X(pipe_update) X(cg_pass) X(relax_runs) X(operator_dots) X(pcg_step) X(relax)
 
 // The last step of filling a table: puts required operations together in place of each fused one
 // that it lacks. Returns the table, or NULL with the name of an entry that it cannot do without.

@@ -20,7 +20,7 @@ static const char *first_missing(const hs_kernels *table) {
         ALWAYS(clear) ALWAYS(upload) ALWAYS(download) ALWAYS(wait) ALWAYS(busy)
         UNLESS(!table->record, finish) UNLESS(!table->record, replay) UNLESS(!table->record, discard)
         HS_REQUIRED_OPERATIONS(ALWAYS)
-        UNLESS(table->energy && table->pcg_step, convert)
+        UNLESS(table->operator_dots && table->pcg_step, convert)
         UNLESS(table->cg_pass, apply_diagonal)
         UNLESS(table->relax, relax_step)
         UNLESS(table->relax, prolong)

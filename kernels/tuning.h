@@ -19,7 +19,7 @@ typedef struct {
     bool cg_in_place;    // cg_pass writes p_new over p_old; otherwise it needs a third direction
     bool cg_can_keep;    // cg_pass takes `kept`
     int cg_ghosts;       // ghost layers that cg_pass wants in its tile; one is exchanged
-    int mixed_pcg_bytes; // that `energy` and `pcg_step` together move for a cell
+    int mixed_pcg_bytes; // that `operator_dots` and `pcg_step` together move for a cell
     int relax_scratch;   // fields that `relax` allocates for itself, in the stencil's precision
 } hs_tuning;
 

@@ -106,7 +106,8 @@ static void cg_advance(hs_cg_state *state) {
 
 // ---- CG around a single-precision preconditioner
 
-static void energy(const hs_region *at, const hs_operator *A, const float *z, const double *p) {
+static void operator_dots(const hs_region *at, const hs_operator *A, const float *z,
+                          const double *p) {
     const hs_kernels *k = hs_kernels_entered();
     const hs_region around = widened(at, 1), pap = summing(at, 2);
     double *wide = vector(at, 0), *product = vector(at, 1);

@@ -9,9 +9,9 @@ typedef struct {
     hs_phase_kernel *kernel;
     void *context;
     hs_blocking blocking;
-} sweep;
+} phased_pass;
 
-static void run(const sweep *it, hs_box box, unsigned phases) {
+static void run(const phased_pass *it, hs_box box, unsigned phases) {
     if (!hs_box_empty(box))
         it->kernel(it->context, it->at->tile, &box, phases);
 }
@@ -24,7 +24,7 @@ static hs_box without_seams(hs_box block, hs_box box) {
     return block;
 }
 
-static void run_seams(const sweep *it, unsigned phase) {
+static void run_seams(const phased_pass *it, unsigned phase) {
     for (hs_box block = {0}; hs_next_block(it->at->box, it->blocking, &block);) {
         const hs_box inner = without_seams(block, it->at->box);
         run(it, hs_box_slice(block, 0, inner.hi[0], block.hi[0]), phase);
@@ -36,7 +36,7 @@ static void run_seams(const sweep *it, unsigned phase) {
 void hs_cpu_run_phases(const hs_region *at, bool first, bool second, hs_phase_kernel *kernel,
                        void *context) {
     const int axis = at->tile->dims - 1;
-    sweep it = {.at = at, .kernel = kernel, .context = context};
+    phased_pass it = {.at = at, .kernel = kernel, .context = context};
     if (!first || !second) {
         run(&it, at->box, first ? HS_FIRST : HS_SECOND);
         return;

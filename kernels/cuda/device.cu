@@ -72,31 +72,31 @@ static void release_staging(void *memory) {
 }
 
 // Solvers move a few scalars in every iteration, which a kernel does sooner than a copy engine.
-enum { NOTE_BYTES = 128 };
+enum { SCALAR_BYTES = 128 };
 
-struct note {
-    char bytes[NOTE_BYTES];
+struct scalars {
+    char bytes[SCALAR_BYTES];
 };
 
-static note *mailbox; // pinned
+static scalars *pinned_scalars;
 
-static __global__ void write_note(char *to, const __grid_constant__ note text) {
+static __global__ void write_scalars(char *to, const __grid_constant__ scalars values) {
     await_turn();
-    to[threadIdx.x] = text.bytes[threadIdx.x];
+    to[threadIdx.x] = values.bytes[threadIdx.x];
 }
 
-static __global__ void read_note(note *to, const char *from) {
+static __global__ void read_scalars(scalars *to, const char *from) {
     await_turn();
     to->bytes[threadIdx.x] = from[threadIdx.x];
 }
 
-static bool fits_note(size_t bytes) {
-    return 0 < bytes && bytes <= NOTE_BYTES;
+static bool is_few_scalars(size_t bytes) {
+    return 0 < bytes && bytes <= SCALAR_BYTES;
 }
 
 static void clear(void *memory, size_t bytes) {
-    if (fits_note(bytes))
-        launch(write_note, 1, (int)bytes, 0, (char *)memory, note{});
+    if (is_few_scalars(bytes))
+        launch(write_scalars, 1, (int)bytes, 0, (char *)memory, scalars{});
     else
         CHECK(cudaMemsetAsync(memory, 0, bytes, stream()));
 }
@@ -107,19 +107,19 @@ static void copy_and_wait(void *to, const void *from, size_t bytes) {
 }
 
 static void upload(void *memory, const void *host, size_t bytes) {
-    if (!fits_note(bytes))
+    if (!is_few_scalars(bytes))
         return copy_and_wait(memory, host, bytes);
-    note text = {};
-    memcpy(&text, host, bytes);
-    launch(write_note, 1, (int)bytes, 0, (char *)memory, text);
+    scalars values = {};
+    memcpy(&values, host, bytes);
+    launch(write_scalars, 1, (int)bytes, 0, (char *)memory, values);
 }
 
 static void download(void *host, const void *memory, size_t bytes) {
-    if (!fits_note(bytes))
+    if (!is_few_scalars(bytes))
         return copy_and_wait(host, memory, bytes);
-    launch(read_note, 1, (int)bytes, 0, mailbox, (const char *)memory);
+    launch(read_scalars, 1, (int)bytes, 0, pinned_scalars, (const char *)memory);
     wait();
-    memcpy(host, mailbox, bytes);
+    memcpy(host, pinned_scalars, bytes);
 }
 
 // ---- Recordings are CUDA graphs
@@ -214,16 +214,16 @@ static bool take_gpu(hs_gpu *gpu, hs_error *error) {
 }
 
 static void start_stream(void) {
-    meeting_point *tree = &context.tree;
+    sum_buffers *tree = &context.tree;
     CHECK(cudaStreamCreateWithFlags(&context.stream, cudaStreamNonBlocking));
     CHECK(cudaMalloc(&tree->partial_sums, sizeof(double[HS_MAX_SUMS][MAX_BLOCKS])));
     CHECK(cudaMalloc(&tree->arrivals, sizeof *tree->arrivals));
-    CHECK(cudaMallocHost(&mailbox, sizeof *mailbox));
+    CHECK(cudaMallocHost(&pinned_scalars, sizeof *pinned_scalars));
     clear(tree->arrivals, sizeof *tree->arrivals);
 }
 
 static void end_stream(void) {
-    CHECK(cudaFreeHost(mailbox));
+    CHECK(cudaFreeHost(pinned_scalars));
     CHECK(cudaFree(context.tree.partial_sums));
     CHECK(cudaFree(context.tree.arrivals));
     CHECK(cudaStreamDestroy(context.stream));

@@ -4,7 +4,7 @@
 // the last axis. In 2D a plane is a row and a team is one warp; in 3D a team is a block.
 // Neighbours along x come by shuffle, along y in 3D through shared memory, and along the march from
 // the thread's own registers. Teams never wait for each other: their planes overlap by a margin in
-// which each stencil that is applied spoils one more layer, and only the cells inside are stored.
+// which each stencil leaves one more layer invalid, and only the cells inside are stored.
 //
 // Inputs are copied to shared memory some planes ahead, which keeps the memory system busy with few
 // threads and costs no registers.
@@ -60,7 +60,8 @@ DEVICE char *shared_memory(void) {
     return bytes;
 }
 
-// A team that fetches INPUTS packs a plane, and shows SHOWN packs to the rows beside it.
+// A team that fetches INPUTS packs a plane. Each thread `show`s SHOWN packs: it puts them in shared
+// memory for the rows beside it.
 template <typename F, int INPUTS, int SHOWN> class team : public F {
   public:
     using typename F::cells;
@@ -131,7 +132,8 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
         start_copy<F::PREFETCH>(&own[stage + input * WARP].cell[n], from);
     }
 
-    // What is shown can be read as `south` and `north` between the next two meetings.
+    // After the next barrier (`meet`) and until the one after, a shown pack is the `south` or
+    // `north` of the rows beside it.
     DEVICE void show(int slot, cells value) {
         if constexpr (F::DIMS == 3)
             own[shown(slot, SHOWN * WARP - side)] = value;
@@ -165,7 +167,7 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
         return (cells *)(shared_memory() + offset);
     }
 
-    // Slots have two sides, since a slow row may still be reading one while the other is written.
+    // Slots are double-buffered, since a slow row may still be reading the last plane's.
     static DEVICE int shown(int slot, int side) {
         return side + (FETCHED_SLOTS + slot) * WARP;
     }

@@ -9,7 +9,7 @@ static void cut_evenly(cut *axis, int64_t pieces) {
     axis->pieces = (int)hs_ceil_div(axis->hi - axis->lo, axis->length);
 }
 
-// Nothing passes a wall, so a row's margin ends there, with the cells whose faces close it.
+// No heat crosses a wall, so a row's margin need only reach the first ghost cell beyond it.
 static line_of_rows line_up(const cut &x, int width, int lanes) {
     const auto pack_of = [=](int64_t cell) { return (int)((cell & -width) / width); };
     const int first = pack_of(x.lo), last = pack_of(x.hi - 1);

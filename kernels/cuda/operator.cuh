@@ -41,7 +41,7 @@ template <typename Team> struct faces {
         return Team::DIMS == 3 ? sum + (south + north) : sum;
     }
 
-    // What leaves the cells of x within their plane. The team has been shown x in `slot`.
+    // Σ face (x_P - x_Q) over the neighbours within the plane, whose values are in shared `slot`.
     DEVICE P sideways(const Team &team, int slot, P x) const {
         P flow = HS_OUTFLOW(west, shifted_in(west, last_east), west_of(x), x, east_of(x));
         if constexpr (Team::DIMS == 3)
@@ -49,7 +49,7 @@ template <typename Team> struct faces {
         return flow;
     }
 
-    // All that leaves the cells of x.here.
+    // Σ face (x_P - x_Q) over all neighbours of x.here.
     DEVICE P outflow(const Team &team, int slot, window<P> x, P x_ahead) const {
         return sideways(team, slot, x.here) + HS_OUTFLOW(behind, ahead, x.behind, x.here, x_ahead);
     }
@@ -63,7 +63,7 @@ template <typename Team> struct faces {
         return flow + ahead * x_ahead;
     }
 
-    // Moves on to the plane of `c`, which the team has been shown in `slot`.
+    // Moves on to the plane of `c`, whose neighbouring rows are in shared `slot`.
     DEVICE void advance(const Team &team, int slot, const hs_operator &A, P c, P c_ahead) {
         west = face_between(A, 0, c, west_of(c));
         last_east = face_between(A, 0, c.cell[Team::WIDTH - 1], next_cell(c));

@@ -4,7 +4,7 @@
 
 namespace hs_cuda {
 
-template <int DIMS, bool WITH_P> struct energy_op : star_walker<WITH_P ? 3 : 1> {
+template <int DIMS, bool WITH_P> struct operator_dots_op : star_walker<WITH_P ? 3 : 1> {
     const float *z_field;
     const double *p_field;
 
@@ -26,14 +26,15 @@ template <int DIMS, bool WITH_P> struct energy_op : star_walker<WITH_P ? 3 : 1> 
     }
 };
 
-template <int DIMS> using energy_of_z = energy_op<DIMS, false>;
-template <int DIMS> using energy_of_both = energy_op<DIMS, true>;
+template <int DIMS> using dots_of_z = operator_dots_op<DIMS, false>;
+template <int DIMS> using dots_of_both = operator_dots_op<DIMS, true>;
 
-static void energy(const hs_region *at, const hs_operator *A, const float *z, const double *p) {
+static void operator_dots(const hs_region *at, const hs_operator *A, const float *z,
+                          const double *p) {
     if (p)
-        walk_stars<energy_of_both>(at, A, z, p);
+        walk_stars<dots_of_both>(at, A, z, p);
     else
-        walk_stars<energy_of_z>(at, A, z, p);
+        walk_stars<dots_of_z>(at, A, z, p);
 }
 
 struct turn_op : walker<2>, hs_pcg_step {
@@ -65,7 +66,7 @@ static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_ste
 }
 
 void add_pcg_kernels(hs_kernels *table) {
-    table->energy = energy;
+    table->operator_dots = operator_dots;
     table->pcg_step = pcg_step;
 }
 

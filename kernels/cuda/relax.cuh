@@ -3,21 +3,21 @@
 // A restriction is one more stage, which computes only the residual.
 #pragma once
 
+#include "kernels/cuda/intergrid.cuh"
 #include "kernels/cuda/launch_shapes.cuh"
 #include "kernels/cuda/operator.cuh"
-#include "kernels/cuda/transfer.cuh"
 
 namespace hs_cuda {
 
 // M is I in a plain pass and D in the others. A restricting one starts from zero.
 enum pass_kind { PLAIN, SCALED, PROLONGING, RESTRICTING };
 
-constexpr bool transfers(pass_kind kind) {
+constexpr bool changes_level(pass_kind kind) {
     return kind == PROLONGING || kind == RESTRICTING;
 }
 
 template <int DIMS> constexpr int most_steps(pass_kind kind) {
-    return transfers(kind) ? (int)HS_MAX_SMOOTHING : tuned<DIMS>::MAX_STEPS;
+    return changes_level(kind) ? (int)HS_MAX_SMOOTHING : tuned<DIMS>::MAX_STEPS;
 }
 
 template <typename T> struct relaxation {
@@ -25,13 +25,13 @@ template <typename T> struct relaxation {
     T *to, *to_old;
     T momentum[HS_MAX_STEPS], weight[HS_MAX_STEPS];
     T kept[HS_MAX_STEPS]; // 1 + momentum - weight
-    transfer coarse;
+    intergrid coarse;
 };
 
 template <typename T_, int DIMS, int STEPS, pass_kind KIND> struct pipeline {
     typedef T_ T;
     static constexpr bool SINGLE = sizeof(T) == sizeof(float), RESTRICTS = KIND == RESTRICTING;
-    static constexpr bool TRANSFERS = transfers(KIND);
+    static constexpr bool CHANGES_LEVEL = changes_level(KIND);
     static constexpr bool HAS_MASS = SINGLE && KIND != PLAIN;
     static constexpr int STAGES = STEPS + RESTRICTS;
 
@@ -69,7 +69,7 @@ template <typename T_, int DIMS, int STEPS, pass_kind KIND> struct pipeline {
         team.fetch(AHEAD, job.face[Team::ALONG] + ahead);
         if (next.n < FIRST_FULL_STEP)
             return;
-        if (!TRANSFERS && job.from_old)
+        if (!CHANGES_LEVEL && job.from_old)
             team.fetch(FROM_OLD, job.from_old + here);
         team.fetch(B, job.b + here);
         team.fetch(WEST, job.face[0] + here);
@@ -130,7 +130,7 @@ template <typename T_, int DIMS, int STEPS, pass_kind KIND> struct pipeline {
         const unsigned mask = now.owns(STEPS) ? t.mask : 0;
         work_on<Team::WIDTH>({now.index - STEPS * t.stride, mask}, [&](spot at) {
             store(job.to, at, last);
-            if (!TRANSFERS && job.to_old)
+            if (!CHANGES_LEVEL && job.to_old)
                 store(job.to_old, at, before);
             T dot = 0;
             add_dot(dot, at, stage[STEPS - 1].b, last);
@@ -146,7 +146,7 @@ template <typename T_, int DIMS, int STEPS, pass_kind KIND> struct pipeline {
         P ahead = {}, old = {};
         if constexpr (!RESTRICTS)
             ahead = job.from ? in[FROM] : P{};
-        if constexpr (!TRANSFERS)
+        if constexpr (!CHANGES_LEVEL)
             old = job.from_old ? in[FROM_OLD] : P{};
         if constexpr (KIND == PROLONGING)
             ahead = ahead + job.coarse.prolong(in[COARSE]);
@@ -188,9 +188,9 @@ __global__ void __launch_bounds__(Pipeline::Team::THREADS, Pipeline::Team::BLOCK
     add_to_sums<1>(plan.target, &sum);
 }
 
-// Each stage spoils a layer, but a first one from zero needs only the face above it along x. A
-// coarse cell may overhang a piece, except along x where it lies within a pack.
-inline margins relax_margins(int dims, int stages, bool from_zero, const transfer &coarse) {
+// Each stage needs one more layer of margin, but a first step from zero needs only the face above
+// it along x. A coarse cell may overhang a piece, except along x where it lies within a pack.
+inline margins relax_margins(int dims, int stages, bool from_zero, const intergrid &coarse) {
     margins reach = all_around(stages);
     for (int d = 0; d < dims; d++) {
         if (from_zero && d < dims - 1) {
@@ -231,8 +231,8 @@ void relax_as(const hs_region *at, const hs_stencil *A, const hs_relaxation *giv
         job.weight[k] = (T)given->weight[k];
         job.kept[k] = (T)(1.0 + job.momentum[k] - job.weight[k]);
     }
-    if (transfers(KIND))
-        job.coarse = transfer(at->tile, given);
+    if (changes_level(KIND))
+        job.coarse = intergrid(at->tile, given);
     if (at->tile->dims == 2)
         launch_steps<2, KIND, most_steps<2>(KIND)>(at, given->steps, job);
     else

@@ -17,15 +17,15 @@ namespace hs_cuda {
 enum { WARP = 32, MAX_WARPS = 32, MAX_BLOCKS = 8192 };
 constexpr unsigned ALL_LANES = 0xffffffff;
 
-// Where the blocks of a kernel bring their sums together.
-struct meeting_point {
+// The memory through which the blocks of a kernel add up their sums.
+struct sum_buffers {
     double *partial_sums; // [HS_MAX_SUMS][MAX_BLOCKS]
     unsigned *arrivals;   // 0 between kernels
 };
 
 struct device_context {
     cudaStream_t stream;
-    meeting_point tree;
+    sum_buffers tree;
     int multiprocessors;
     int shared_bytes;  // the most that a block can have
     bool early_launch; // a kernel can start while the one before it winds down

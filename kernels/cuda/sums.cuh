@@ -8,7 +8,7 @@ namespace hs_cuda {
 
 struct sum_target {
     double *sums; // NULL drops them
-    meeting_point tree;
+    sum_buffers tree;
 };
 
 inline sum_target sums_of(const hs_region *at) {

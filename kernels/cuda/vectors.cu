@@ -21,7 +21,7 @@ static void copy_box(const hs_region *at, size_t cell_bytes, const void *from, v
         walk(at, copy_op<double, PACKS>{{}, (const double *)from, (double *)to});
 }
 
-struct combine_op : walker<2> {
+struct axpby_op : walker<2> {
     double a, b;
     const double *x;
     double *y;
@@ -33,7 +33,7 @@ struct combine_op : walker<2> {
 };
 
 static void axpby(const hs_region *at, double a, const double *x, double b, double *y) {
-    walk(at, combine_op{{}, a, b, x, y});
+    walk(at, axpby_op{{}, a, b, x, y});
 }
 
 // Kahan's compensated sum within a thread; across threads the sum is a tree.

@@ -163,7 +163,8 @@ static void cg_advance(hs_cg_state *state) {
            FIELDS(.out = {state}));
 }
 
-static void energy(const hs_region *at, const hs_operator *A, const float *z, const double *p) {
+static void operator_dots(const hs_region *at, const hs_operator *A, const float *z,
+                          const double *p) {
     launch(at, A, HS_KERNEL_OPERATOR_DOTS, ARGS(.flags = flag_if(p, HS_WITH_P)),
            FIELDS(.in = {A->c, z, p}));
 }
@@ -220,6 +221,6 @@ void hs_install_portable(hs_kernels *table) {
     table->descend = descend;
     table->cg_pass = cg_pass;
     table->cg_advance = cg_advance;
-    table->energy = energy;
+    table->operator_dots = operator_dots;
     table->pcg_step = pcg_step;
 }

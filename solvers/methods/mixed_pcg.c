@@ -41,7 +41,7 @@ static const float *measure(hs_worker *worker, const mixed_solver *cg, bool with
     float *z = cg->precondition(worker, cg->context, hs_summing(worker, RZ), cg->narrow);
     hs_overlap overlap = hs_overlap_begin(worker, cg->z_halo, z, NULL, hs_summing(worker, ZAZ), 1);
     for (const hs_region *at; (at = hs_overlap_next(&overlap));)
-        worker->kernels->energy(at, &worker->A, z, with_p ? cg->p : NULL);
+        worker->kernels->operator_dots(at, &worker->A, z, with_p ? cg->p : NULL);
     hs_total(worker, sums, SUMS);
     return z;
 }

@@ -157,10 +157,10 @@ static void descend(const hs_kernels *k, const scene *s, int variant) {
 }
 
 // The stand-in counts a face's term in both its cells, so it agrees only over a whole mesh.
-static void energy(const hs_kernels *k, const scene *s, int variant) {
+static void operator_dots(const hs_kernels *k, const scene *s, int variant) {
     const bool whole = hs_box_cells(s->at.box) == hs_box_cells(hs_box_of(s->tile.mesh));
-    if (whole || table->energy != hs_unfused.energy)
-        k->energy(&s->at, &s->A, s->f[0], variant ? s->d[0] : NULL);
+    if (whole || table->operator_dots != hs_unfused.operator_dots)
+        k->operator_dots(&s->at, &s->A, s->f[0], variant ? s->d[0] : NULL);
 }
 
 // Each phase alone and both together, with and without u.
@@ -315,7 +315,7 @@ static operation OPERATIONS[] = {
     {"copies", copies, 2, false},
     {"combinations", combinations, 2, false},
     {"descend", descend, 2, false},
-    {"energy", energy, 2, true},
+    {"operator_dots", operator_dots, 2, true},
     {"pcg_step", pcg_step, 6, false},
     {"pipe_update", pipe_update, 2, false},
     {"mix", mix, 2, false},
@@ -427,7 +427,8 @@ static void a_missing_operation_is_refused_by_name(void **state) {
     hs_kernels lacking;
 #define REFUSES(name)                                                                              \
     lacking = *reference;                                                                          \
-    lacking.energy = NULL, lacking.cg_pass = NULL, lacking.relax = NULL, lacking.name = NULL;      \
+    lacking.operator_dots = NULL, lacking.cg_pass = NULL, lacking.relax = NULL,                    \
+    lacking.name = NULL;                                                                           \
     assert_null(hs_kernels_complete(&lacking, &error));                                            \
     assert_int_equal(error.status, HS_EXIT_MACHINE);                                               \
     assert_non_null(strstr(error.message, "`" #name "`"));

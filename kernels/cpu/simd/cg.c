@@ -1,8 +1,8 @@
-// The one sweep of CG: the update is its first phase and the dot products are its second.
+// CG in one pass: the update is its first phase and the dot products are its second.
 #include "kernels/cpu/simd/compact.h"
 #include "kernels/cpu/simd/phases.h"
 
-// A variant's flags, above its phases.
+// The bits of a variant. The lowest two are HS_FIRST and HS_SECOND.
 enum { DIAGONAL = 4, KEPT = 8, ADVANCES_U = 16 };
 
 typedef struct {
@@ -61,7 +61,7 @@ HS_INLINE void fetch_operands(const operands *it, spot here) {
 }
 
 // The stores come last, so that the two phases can share loads.
-HS_INLINE void sweep_at(void *context, spot here) {
+HS_INLINE void pass_at(void *context, spot here) {
     operands *it = context;
     const spot ahead = ahead_of(here, it->A.stride);
     if (!(here.variant & KEPT))
@@ -83,49 +83,49 @@ HS_INLINE void sweep_at(void *context, spot here) {
               here.lanes);
 }
 
-HS_INLINE void sweep_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
-                         unsigned variant) {
+HS_INLINE void pass_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
+                        unsigned variant) {
     operands it = *shared; // a local copy can stay in registers
     if (lead_of(variant) > 0)
         it.A.ahead = BYTES_AHEAD; // and a constant needs no register
     if ((variant & HS_FIRST) && it.u)
-        walk_box(sweep_at, &it, tile, box, dims, lead_of(variant), variant | ADVANCES_U);
+        walk_box(pass_at, &it, tile, box, dims, lead_of(variant), variant | ADVANCES_U);
     else
-        walk_box(sweep_at, &it, tile, box, dims, lead_of(variant), variant);
+        walk_box(pass_at, &it, tile, box, dims, lead_of(variant), variant);
     UNROLLED for (int n = 0; n < HS_CG_SUMS; n++) {
         shared->sums[n] = it.sums[n];
     }
 }
 
-DEFINE_PHASES(plain, sweep_box, 0)
-DEFINE_PHASES(diagonal, sweep_box, DIAGONAL)
-DEFINE_PHASES(kept, sweep_box, KEPT)
-DEFINE_PHASES(kept_diagonal, sweep_box, KEPT | DIAGONAL)
+DEFINE_PHASES(plain, pass_box, 0)
+DEFINE_PHASES(diagonal, pass_box, DIAGONAL)
+DEFINE_PHASES(kept, pass_box, KEPT)
+DEFINE_PHASES(kept_diagonal, pass_box, KEPT | DIAGONAL)
 
-static void cg_pass(const hs_region *at, const hs_operator *A, const hs_cg_pass *sweep) {
+static void cg_pass(const hs_region *at, const hs_operator *A, const hs_cg_pass *pass) {
     static hs_phase_kernel *const KERNELS[2][2] = {{plain, diagonal}, {kept, kept_diagonal}};
-    const hs_cg_state *state = sweep->state;
+    const hs_cg_state *state = pass->state;
     if (state->stopped)
         return;
     operands it = {compact_of(at, A),
-                   sweep->p,
-                   .p_new = sweep->p_new,
-                   .u = sweep->u,
-                   .kept = sweep->kept,
+                   pass->p,
+                   .p_new = pass->p_new,
+                   .u = pass->u,
+                   .kept = pass->kept,
                    .alpha = splat(state->alpha),
                    .beta = splat(state->beta),
                    .alpha_old = splat(state->alpha_old),
                    .beta_old = splat(state->beta_old)};
-    it.keep = splat(1 + state->beta - (sweep->kept || sweep->diagonal ? 0 : state->alpha));
+    it.keep = splat(1 + state->beta - (pass->kept || pass->diagonal ? 0 : state->alpha));
     for (int d = 0; d < 3; d++) {
         it.pull[d] = splat(state->alpha * A->scale[d]);
-        it.face[d] = sweep->kept ? sweep->stencil->face[d] : NULL;
+        it.face[d] = pass->kept ? pass->stencil->face[d] : NULL;
     }
-    hs_cpu_run_phases(at, sweep->update, sweep->dots, KERNELS[sweep->kept != NULL][sweep->diagonal],
+    hs_cpu_run_phases(at, pass->update, pass->dots, KERNELS[pass->kept != NULL][pass->diagonal],
                       &it);
-    if (!sweep->diagonal)
+    if (!pass->diagonal)
         it.sums[HS_CG_RR] = it.sums[HS_CG_RZ];
-    for (int n = 0; n < HS_CG_SUMS && sweep->dots; n++)
+    for (int n = 0; n < HS_CG_SUMS && pass->dots; n++)
         add_to_sum(at, n, it.sums[n]);
 }
 

@@ -34,7 +34,7 @@ HS_INLINE void fetch_ahead(const compact *A, const void *cell) {
     __builtin_prefetch((const char *)cell + A->ahead);
 }
 
-// Of a star, only the last slice is new.
+// A stencil's other slices are in cache from the slice before, so only the one ahead is prefetched.
 HS_INLINE void fetch_star(const compact *A, const double *x, spot here) {
     const double *next = x + here.n + A->stride[here.dims - 1];
     fetch_ahead(A, next);
@@ -44,7 +44,7 @@ HS_INLINE void fetch_star(const compact *A, const double *x, spot here) {
     }
 }
 
-// Before scaling. Only a wall's c makes a sum negative.
+// A face without its scale: max(c_P + c_Q, 0). The sum is negative only at a wall.
 HS_INLINE star faces_of(const compact *A, spot here) {
     star faces = star_of(A, A->c, here);
     UNROLLED for (int d = 0; d < here.dims; d++) {

@@ -11,7 +11,7 @@ typedef struct {
     vec zz, zp, pp;
 } energies;
 
-HS_INLINE void energy_at(void *context, spot here) {
+HS_INLINE void operator_dots_at(void *context, spot here) {
     energies *it = context;
     const star faces = faces_of(&it->A, here);
     const star p = here.variant & WITH_P ? star_of(&it->A, it->p, here) : (star){0};
@@ -35,14 +35,15 @@ HS_INLINE void energy_at(void *context, spot here) {
     }
 }
 
-static void energy(const hs_region *at, const hs_operator *A, const float *z, const double *p) {
+static void operator_dots(const hs_region *at, const hs_operator *A, const float *z,
+                          const double *p) {
     energies it = {compact_of(at, A), z, .p = p};
     if (p) {
-        walk_stencil(energy_at, &it, at, WITH_P);
+        walk_stencil(operator_dots_at, &it, at, WITH_P);
         add_to_sum(at, 1, it.zp);
         add_to_sum(at, 2, it.pp);
     } else {
-        walk_stencil(energy_at, &it, at, 0);
+        walk_stencil(operator_dots_at, &it, at, 0);
     }
     add_to_sum(at, 0, it.zz);
 }
@@ -103,6 +104,6 @@ static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_ste
 }
 
 void HS_PER_ISA(hs_install_pcg)(hs_kernels *table) {
-    table->energy = energy;
+    table->operator_dots = operator_dots;
     table->pcg_step = pcg_step;
 }

@@ -7,10 +7,10 @@ typedef struct {
     vec a, b;
     const double *x;
     double *y;
-} combination;
+} axpby_operands;
 
-HS_INLINE void combine_at(void *context, spot here) {
-    const combination *it = context;
+HS_INLINE void axpby_at(void *context, spot here) {
+    const axpby_operands *it = context;
     vec sum = it->a * load(it->x + here.n);
     if (here.variant & READS_Y)
         sum += it->b * load(it->y + here.n);
@@ -18,11 +18,11 @@ HS_INLINE void combine_at(void *context, spot here) {
 }
 
 static void axpby(const hs_region *at, double a, const double *x, double b, double *y) {
-    combination it = {splat(a), splat(b), x, y};
+    axpby_operands it = {splat(a), splat(b), x, y};
     if (b == 0)
-        walk_cells(combine_at, &it, at, 0);
+        walk_cells(axpby_at, &it, at, 0);
     else
-        walk_cells(combine_at, &it, at, READS_Y);
+        walk_cells(axpby_at, &it, at, READS_Y);
 }
 
 typedef struct {

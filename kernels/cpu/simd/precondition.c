@@ -21,12 +21,12 @@ HS_INLINE void divide_at(void *context, spot here) {
     it->bz += first_lanes(r * z, here.lanes);
 }
 
-// A run of jac_block goes up from `here`. The variant is its length, and whether this is a step of
-// relax_runs or a plain solve.
+// Solves the run of jac_block whose lowest cell is `here`. The variant holds the run's length, and
+// whether this is a step of relax_runs or a plain solve.
 enum { RUN_LENGTH = 7, RELAXES = 8 };
 
-// Short rows that are read in turns defeat the hardware's prefetcher. This fetches the next rows as
-// one stream a field, which goes as many times faster as there are rows.
+// The hardware's prefetcher cannot follow the several short rows that a run reads in turn. This
+// prefetches the next run's rows as one stream for each field, at several cells for each one done.
 enum { SHORT_ROW = 768 };
 
 HS_INLINE void fetch_next_rows(const operands *it, spot here) {

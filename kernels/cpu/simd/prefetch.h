@@ -18,7 +18,7 @@ HS_INLINE void add_stream(prefetcher *next, const void *field, int64_t first) {
         next->streams[next->count++] = (const real *)field + first;
 }
 
-// Counts one vector. The countdown is the caller's, to stay in a register.
+// Call once for each vector computed. The caller holds the countdown, to keep it in a register.
 HS_INLINE void pace_prefetch(prefetcher *next, int64_t *countdown) {
     if (__builtin_expect(--*countdown > 0, true))
         return;

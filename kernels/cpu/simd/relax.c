@@ -4,8 +4,8 @@
 // s slices behind the front, on a cross-section that shrinks by a cell an iterate. Iterates live in
 // two small rings of slices, each overwriting the last but one, so only the inputs come from memory
 // and only the results go back. Blocks overlap, and compute their shared margins twice.
+#include "kernels/cpu/simd/intergrid.h"
 #include "kernels/cpu/simd/relax_row.h"
-#include "kernels/cpu/simd/transfer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -153,8 +153,8 @@ static hs_box cells_of(const wavefront *wave, int layer) {
     return hs_box_intersect(box, hs_box_of(wave->tile->mesh));
 }
 
-// For what the front will first touch at these rows. It pays for a 2D smoothing out of cache; other
-// relaxations have more slices alive than the second-level cache holds.
+// Prefetches the cells that the front will read next at these rows. That pays only for 2D smoothing
+// out of cache: other relaxations already use more slices than the second-level cache holds.
 static void plan_prefetch(wavefront *wave, hs_box box, int64_t front, int64_t rows) {
     const hs_relaxation *how = wave->how;
     const int64_t stride = wave->tile->stride[1], width = hs_box_extent(box, 0);

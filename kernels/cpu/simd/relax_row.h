@@ -4,8 +4,8 @@
 #include "kernels/cpu/simd/prefetch.h"
 #include "kernels/cpu/simd/star.h"
 
-// A job, and flags. A plain step has no momentum. The last layer of a relaxation also delivers its
-// results.
+// A variant is one kind of step plus flags. A plain step has no momentum. The last layer of a
+// relaxation also "delivers": it writes the results to their fields and adds to the sum.
 enum { FIRST_STEP, PLAIN_STEP, STEP, RESIDUAL, JOB = 3 };
 enum { DIAGONAL = 4, DELIVERS = 8, IN_3D = 16, MASS = 32 };
 
@@ -74,7 +74,7 @@ HS_INLINE void relax_cells(row *it, int64_t i, int lanes, unsigned variant) {
     }
 }
 
-// Writes whole vectors, but delivers exact cells.
+// Writes whole vectors to the ring, but only the box's own cells to the results.
 HS_INLINE void relax_row(row *it, unsigned variant) {
     int64_t i = 0;
     for (; variant & DELIVERS ? i + LANES <= it->delivered : i < it->width; i += LANES) {

@@ -6,16 +6,16 @@
 namespace hs_cuda {
 
 // Fine cells are counted from their tile's first, as in the march.
-struct transfer {
+struct intergrid {
     const float *x;
     float *b;
     int64_t origin, stride[3]; // on the coarse tile
     int shift[3];
     int odd[3]; // 1 where the tile's first cell is the second of its coarse cell
 
-    transfer() = default;
+    intergrid() = default;
 
-    transfer(const hs_tile *fine, const hs_relaxation *job) : x(job->coarse_x), b(job->coarse_b) {
+    intergrid(const hs_tile *fine, const hs_relaxation *job) : x(job->coarse_x), b(job->coarse_b) {
         const int64_t *first = fine->box.lo;
         for (int d = 0; d < 3; d++) {
             stride[d] = job->coarse->stride[d];

@@ -1,4 +1,4 @@
-// A relaxation's transfers from and to the coarser level, a row at a time.
+// Prolongation and restriction within a relaxation, a row at a time.
 #pragma once
 
 #include "kernels/cpu/simd/wavefront.h"

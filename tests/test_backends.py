@@ -1,0 +1,103 @@
+"""The portable kernels: as `--kernels reference`, on OpenCL, and under OpenMP offload on the host."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from matrix import CASES_2D, METHODS, assert_answers, solve_all
+
+ON_HOST = {"OMP_TARGET_OFFLOAD": "DISABLED"}
+DEVICES = ["opencl", "target"]
+SOLVERS = [method for method in METHODS if method.get("preconditioner", "none") == "none"]
+
+
+@pytest.fixture(autouse=True)
+def _needs_its_driver(request, build):
+    driver = getattr(request.node, "callspec", None) and request.node.callspec.params.get("driver")
+    if driver in DEVICES and not (build / f"heatscale-{driver}").exists():
+        pytest.skip(f"heatscale-{driver} is not built")
+
+
+def each(decks, methods, **settings):
+    return [{"deck": deck, **method, **settings} for deck in decks for method in methods]
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+@pytest.mark.parametrize("driver", ["mpi", *DEVICES])
+def test_every_solver_gives_the_known_answers(build, expected, driver, ranks):
+    jobs = each(["point"], METHODS, kernels="reference") + each(["exchange", "box3d"], SOLVERS, kernels="reference")
+    assert_answers(solve_all(build, driver, ranks, jobs, env=ON_HOST), expected)
+
+
+@pytest.mark.parametrize(("driver", "workers"), [("mpi", 1), ("hybrid", (2, 2))])
+def test_every_solver_runs_on_the_required_operations_alone(build, expected, driver, workers):
+    jobs = each(["circles", "box3d"], METHODS, kernels="required")
+    assert_answers(solve_all(build, driver, workers, jobs), expected)
+
+
+@pytest.mark.parametrize("kernels", ["reference", "required"])
+def test_the_portable_kernels_run_in_parallel_loops(build, kernels):
+    """The meshes are large enough to be cut into slabs."""
+    jobs = [{"deck": deck, "cells": cells, "steps": 1} for deck, cells in (("oblong", "70x61"), ("box3d", "17x16x15"))]
+    tuned = {job["deck"]: {"U": result["U"]} for job, result in solve_all(build, "omp", 1, jobs)}
+    methods = [method for method in METHODS if method["solver"] != "jacobi"]
+    jobs = [{**job, **method, "kernels": kernels, "threading": "loop"} for job in jobs for method in methods]
+    assert_answers(solve_all(build, "omp", 2, jobs), tuned)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+@pytest.mark.parametrize("driver", ["mpi", *DEVICES])
+def test_every_method_solves_every_case(build, expected, driver, ranks):
+    jobs = each([*CASES_2D, "box3d"], METHODS, kernels="reference")
+    assert_answers(solve_all(build, driver, ranks, jobs, env=ON_HOST), expected)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("driver", DEVICES)
+def test_each_operation_matches_the_reference(build, driver):
+    subprocess.run([build / f"tests/test_kernels-{driver}"], env=os.environ | ON_HOST, check=True)
+
+
+@pytest.mark.parametrize("driver", ["omp"])
+def test_the_record_names_the_kernels(run, driver):
+    tuned, reference = (run(driver, "problem1", "--kernels", name).record for name in ("tuned", "reference"))
+    assert (tuned["machine"]["kernels"], reference["machine"]["kernels"]) == ("tuned", "reference")
+    assert reference["status"] == "passed"
+    assert reference["machine"]["isa"] is None
+
+
+@pytest.mark.parametrize("driver", DEVICES)
+def test_an_interrupted_run_resumes_on_the_cpu(start, run, driver):
+    stopped = start(driver, "problem1", "--steps", "1000000", env=ON_HOST).under_way().interrupt(signal.SIGUSR1)
+    machine = stopped.record["machine"]
+    assert machine["kernels"] == "reference"
+    assert bool(machine["gpu"]) == (driver == "opencl")  # the host is not named twice
+    steps = ("--steps", stopped.last_step + 1)
+    resumed = run("omp", "problem1", *steps, "--restart", stopped.folder / "tea.checkpoint.h5").record
+    assert resumed["summary"]["U"] == pytest.approx(run("omp", "problem1", *steps).record["summary"]["U"], rel=1e-10)
+
+
+@pytest.mark.parametrize(("driver", "words"), [("opencl", "no device"), ("target", "OMP_TARGET_OFFLOAD=DISABLED")])
+def test_without_a_device_the_run_is_refused(run, tmp_path, driver, words):
+    hidden = {"OCL_ICD_VENDORS": tmp_path, "OCL_ICD_FILENAMES": None, "OMP_TARGET_OFFLOAD": None}
+    refused = run(driver, "problem1", env=hidden | {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": ""}, exit=3)
+    assert words in refused.message
+    assert refused.record is None
+
+
+@pytest.mark.parametrize("driver", DEVICES)
+def test_a_plan_needs_no_device(build, root, tmp_path, driver):
+    def plan(*options):
+        command = [build / f"heatscale-{driver}", root / "configs/decks/problem1.in", "--plan", "1", *options]
+        hidden = os.environ | {"OCL_ICD_VENDORS": str(tmp_path)}
+        return subprocess.run(command, env=hidden, capture_output=True, text=True, check=False)
+
+    assert json.loads(plan().stdout)["cost"]["bytes"] == 40
+    for option, value in (("--gpu-buffers", "device"), ("--cg-form", "keep")):
+        refused = plan(option, value)
+        assert refused.returncode == 2
+        assert f"{option} {value}" in refused.stderr
