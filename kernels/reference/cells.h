@@ -19,10 +19,10 @@ typedef HS_GLOBAL const double *hs_doubles;
 typedef HS_GLOBAL const float *hs_floats;
 typedef HS_GLOBAL const hs_cg_state *hs_cg_scalars;
 
-#define HS_UNROLLED _Pragma("GCC unroll 4")
-#if defined(__OPENCL_VERSION__) || defined(__clang__)
-#undef HS_UNROLLED
+#if defined(__OPENCL_C_VERSION__) || defined(__clang__)
 #define HS_UNROLLED _Pragma("unroll")
+#else
+#define HS_UNROLLED _Pragma("GCC unroll 8")
 #endif
 #define EACH_AXIS(d, cell) HS_UNROLLED for (int d = 0; d < 3; d++) if (d < (cell).dims)
 

@@ -5,9 +5,8 @@
 #include "kernels/arithmetic.h"
 #include "kernels/cg_state.h"
 
-#ifdef __OPENCL_VERSION__
-#define HS_GLOBAL __global
-#else
+// The address space of fields, where a language has several.
+#ifndef HS_GLOBAL
 #define HS_GLOBAL
 #endif
 
