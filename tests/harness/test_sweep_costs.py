@@ -66,6 +66,13 @@ def test_cluster_has_a_rank_for_each_domain_and_leaves_out_what_does_not_fit(tmp
     assert "study 'strong 2D', mpi, as 32 x 1 at" in capsys.readouterr().err
 
 
+def test_cluster_falls_back_on_two_ranks_a_node_where_no_topology_is_known(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEATSCALE_BUILD", str(BUILD))
+    (tmp_path / "node.toml").write_text('scheduler = "slurm"\nnodes = 1\ncores = 8')
+    plan = make_plan(load_sweep(ROOT / "configs/sweeps/cluster.toml"), load_machine(tmp_path / "node.toml"))
+    assert {str(point.layout) for point in plan.manifest.points} == {"8 x 1", "2 x 4"}
+
+
 def test_each_node_count_gets_a_job_as_long_as_its_estimate(tmp_path):
     text = (
         '[runs]\nbudget = "1s"\n[[study]]\nkind = "strong"\ndrivers = "mpi"\nnodes = [1, 64]\ncells = "30000x30000"\n'

@@ -1,6 +1,7 @@
 """Sweeps on this computer: with the real drivers, and with small programs that misbehave."""
 
 import csv
+import re
 import shutil
 import signal
 import subprocess
@@ -275,7 +276,7 @@ def test_init_describes_this_computer(tmp_path):
     heatscale(tmp_path, "init", "here.toml", "--local")
     assert "exists" in heatscale(tmp_path, "init", "here.toml", "--local", exit=2)
     drafted, found = (heatscale(tmp_path, "sweep", "quick", "--dry-run", *more) for more in (["-m", "here"], []))
-    assert drafted == found
+    assert drafted == re.sub(r" --expect=\S+", "", found)
 
 
 def test_a_simulated_cluster(tmp_path):

@@ -13,6 +13,7 @@ from heatscale.sweep.series import SeriesSet
 from heatscale.sweep.spec import StudySpec, Sweep
 
 MAX_POINTS = 10_000
+TWO_SOCKETS = Split(ranks=2)  # stands in for the splits by domain where no domain is known
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,15 @@ def _arrangements(
     is_split = driver.ranks and driver.threads
     for placement in dict.fromkeys(each.on(machine, driver) for each in source.placements):
         by_domain: dict[tuple[Layout, ...], Split] = {}
-        for split in (
-            (source.splits or every_split(driver, study.extent, machine, placement)) if is_split else [Split()]
-        ):
+        splits = (source.splits or every_split(driver, study.extent, machine, placement)) if is_split else [Split()]
+        if not machine.topology.known and all(split.domain for split in splits):
+            note(f"{driver.name} goes by {TWO_SOCKETS.label}: {splits[0].why_unfit(machine)}")
+            splits = [TWO_SOCKETS] if layouts(driver, TWO_SOCKETS, study.extent, machine, placement) else []
+        for split in splits:
             places = layouts(driver, split, study.extent, machine, placement)
             if split.domain and not places:
-                note(f"study '{study.name}' goes without {split.label}: {split.why_unfit(machine)}")
+                note(f"{driver.name} goes without {split.label}: {split.why_unfit(machine)}")
             elif split.domain and (same := by_domain.setdefault(tuple(places), split)) != split:
-                note(f"study '{study.name}' goes without {split.label}, which on this machine is {same.label}")
+                note(f"{driver.name} goes without {split.label}, which on this machine is {same.label}")
             elif places or source.drivers or split != Split():
                 yield [split.label, *placement.labels(rivals)], places

@@ -7,18 +7,19 @@ from heatscale import model
 from heatscale.results import Layout, Record, Series
 from heatscale.sweep.machine import Machine
 
-CORE_BANDWIDTH = 20e9  # the modelled bytes that one core gets through, from cache or from an idle memory
+# Rounded from runs on Zen 3 cores and an H100. Bandwidths are in the bytes that the solvers model.
+CORE_BANDWIDTH, CACHE_BANDWIDTH = 22e9, 65e9  # of one core: from an idle memory, and from cache
 NODE_BANDWIDTH, BANDWIDTH_A_CORE = 50e9, 3e9  # A node's memory gives the greater.
-CORE_CELLS = 2e9  # stencils a second on one core, which binds the solvers that are blocked for cache
-GPU_BANDWIDTH, GPU_CELLS, GPU_CACHE, GPU_LAUNCH = 2e12, 2e11, 2.0**27, 8e-6
+CORE_STENCILS, GPU_STENCILS = 1.6e9, 4e11  # a second in 2D, half as many in 3D
+GPU_BANDWIDTH, GPU_CACHE, GPU_LAUNCH = 2.5e12, 2.0**27, 5e-6
 HOP_IN_NODE, HOP_BETWEEN_NODES, HOP_BETWEEN_GPUS = 0.5e-6, 2e-6, 15e-6
 LINK_BANDWIDTH = 5e9  # of a worker's halos, with packing
 
-UNTUNED = 3.0  # how much slower another program or the portable kernels are taken to be
-LAUNCH, GPU_START, RANK_START = 0.35, 1.0, 0.005  # seconds; the last for each rank of a node
+UNTUNED = 2.5  # how much slower another program or the portable kernels are taken to be
+LAUNCH, GPU_START, RANK_START = 0.2, 0.7, 0.005  # seconds; the last for each rank of a node
 SETUP_BYTES = 12  # Painting, first touch and the checks cost as much as moving a run's memory so many times.
 PROBE = 1.0  # seconds, beside the launch
-SIMULATED_MESSAGE = 100e-6  # seconds that SimGrid takes to play one rank's exchange or reduction
+SIMULATED_MESSAGE = 270e-6  # seconds that SimGrid takes to play one rank's exchange or reduction
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def estimate(plan: Record, series: Series, layout: Layout, machine: Machine, tun
     )
     ceilings = _ceilings(machine, layout, series.on_gpu, working_set <= cache)
     times = model.expected(work, ceilings)
-    arithmetic = work.passes * cells / layout.workers / (GPU_CELLS if series.on_gpu else CORE_CELLS)
+    arithmetic = work.passes * cells * (dims - 1) / layout.workers / (GPU_STENCILS if series.on_gpu else CORE_STENCILS)
     compute = max(times.memory, arithmetic) * (1 if tuned else UNTUNED)
     solve = compute + times.waits
 
@@ -63,7 +64,7 @@ def estimate(plan: Record, series: Series, layout: Layout, machine: Machine, tun
 
 
 def _ceilings(machine: Machine, layout: Layout, on_gpu: bool, in_cache: bool) -> model.Ceilings:
-    bandwidth = layout.workers * CORE_BANDWIDTH
+    bandwidth = layout.workers * (CACHE_BANDWIDTH if in_cache else CORE_BANDWIDTH)
     if on_gpu:
         bandwidth = machine.gpus_for(layout) * layout.nodes * (machine.gpu_bandwidth or GPU_BANDWIDTH)
     elif not (in_cache or machine.simulated):
