@@ -5,7 +5,7 @@ COMMA := ,
 BUILD ?= build
 PREFIX ?= /usr/local
 
-VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)".*/\1/p' scripts/heatscale/__init__.py)
 # git archive writes the commit into mk/commit.
 COMMIT := $(or $(if $(wildcard .git),$(shell git describe --always --dirty --exclude '*')), \
     $(shell grep -v Format mk/commit),unknown)

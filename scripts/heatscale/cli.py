@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import cast
 
+from heatscale import __version__
 from heatscale.bench import bench
 from heatscale.bench.cases import CHOICES as BENCH_CHOICES
 from heatscale.bench.cases import LEARNT, select
@@ -47,7 +48,14 @@ def _bench(args: argparse.Namespace) -> int:
 def _report(args: argparse.Namespace) -> int:
     from heatscale.report import write_report
 
-    write_report(args.folder)
+    write_report(*args.folders, output=args.output)
+    return 0
+
+
+def _plot(args: argparse.Namespace) -> int:
+    from heatscale.report.plot import Request, plot
+
+    plot(Request(**{name: value for name, value in vars(args).items() if name != "run"}))
     return 0
 
 
@@ -87,6 +95,23 @@ def _sweep_options(parser: argparse.ArgumentParser) -> None:
     add("--no-report", action="store_true", help="do not make the report at the end")
 
 
+def _plot_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folders", type=Path, nargs="+", metavar="DIR")
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help="a .pdf, .svg or .png")
+    add("-y", dest="quantity", default="time", help="time (the default), speedup, efficiency, relative, rate, ...")
+    add("--study", metavar="NAME", help="needed if there are several")
+    add("--method", metavar="NAME", help="only its series, such as cg")
+    add("--series", action="append", default=[], metavar="LABEL", help="only these, in this order; may be repeated")
+    add("--label", dest="labels", action="append", default=[], metavar="TEXT", help="in the legend, one a series")
+    add("--base", metavar="LABEL", help="the series whose first point is the base of speed-up")
+    add("--size", metavar="WIDTH[xHEIGHT]", help="in inches (default: 3.4, one column of a paper)")
+    add("--style", metavar="STYLE", help="a .mplstyle file, or one of matplotlib's styles")
+    title = parser.add_mutually_exclusive_group()
+    title.add_argument("--title", metavar="TEXT", help="(default: the problem and the machine)")
+    title.add_argument("--no-title", dest="title", action="store_const", const="")
+
+
 def _show_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE.h5", help="written by a driver's --output")
@@ -119,6 +144,7 @@ def _bench_options(parser: argparse.ArgumentParser) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="heatscale", description="Scaling studies with the heatscale drivers.")
+    parser.add_argument("--version", action="version", version=f"heatscale {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, run: Callable[[argparse.Namespace], int], words: str) -> argparse.ArgumentParser:
@@ -145,8 +171,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--rounds", type=_count, default=7, metavar="N", help="solves and probes on each node (default: 7)")
     add("--threshold", type=float, default=10, metavar="PERCENT", help="the least slowness that counts (default: 10)")
 
-    add = command("report", _report, "make report.html, summary.csv and figures/ from a result folder").add_argument
-    add("folder", type=Path, metavar="DIR")
+    add = command("report", _report, "make report.html, figures and tables from result folders").add_argument
+    add("folders", type=Path, nargs="+", metavar="DIR")
+    add("-o", "--output", type=Path, metavar="DIR", help="where to write (default: into the one result folder)")
+
+    _plot_options(command("plot", _plot, "draw one panel of a report, for a paper"))
 
     add = command("compare", _compare, "compare two result folders; exit 1 on a regression").add_argument
     add("old", type=Path, metavar="OLD")

@@ -6,7 +6,7 @@
     files/               what the wrappers of runs wrote
     work/                locks, job scripts and job logs: not for publishing, and ignored by git
 
-A study has one axis: workers (strong, weak) or cells (size). A series is one line along it, a point one place on it.
+A study has one axis: see axis.py. A series is one line along it, and a point is a series at one place on it.
 """
 
 import json
@@ -22,7 +22,6 @@ from heatscale.errors import InputError
 FORMAT = 1
 MANIFEST = "sweep.json"
 VARIABLES = "inherited variables"  # among the inputs, once a process has set out to launch runs
-DRIVERS = ("mpi", "omp", "hybrid", "cuda")
 FIRST_GPU_DRIVER = "cuda"  # Folders of 0.2.0 and before know no other, and do not say `on_gpu`.
 
 Kind = Literal["strong", "weak", "size"]
@@ -150,7 +149,8 @@ class Probe:
 
 @dataclass(frozen=True)
 class Repeats:
-    """How many good runs a point gets: the least, then more until its interval is tight or the budget is spent."""
+    """How many good runs a point gets: the least, then more until its interval is tight and its verdict is no longer
+    open, or the budget is spent."""
 
     least: int = 8
     most: int = 30

@@ -3,17 +3,18 @@
 It uses no NumPy or SciPy, so that a compute node needs nothing but Python to run a sweep.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate
-from math import floor, inf, sqrt
+from math import exp, floor, inf, sqrt
 from statistics import NormalDist, median
 
 ALPHA = 0.05
 MIN_REPEATS = 6  # The least n for which P(all n runs fall on one side of the median) <= ALPHA.
-EXACT_PAIRS = 2500  # Beyond this many pairs of runs, the rank sum is taken to be normal.
+EXACT_PAIRS = 2500  # Beyond this many pairs of runs, a rank statistic is taken to be normal.
+MOST_WALSH = 256  # Beyond this many samples, the means of their pairs are too many, and the median serves.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Estimate:
         low, high = self.interval
         return Estimate(self.value * factor, (low * factor, high * factor))
 
+    def inverse(self) -> "Estimate":
+        return Estimate(1 / self.value, self.interval and (1 / self.interval[1], 1 / self.interval[0]))
+
+    def above(self, limit: float) -> bool:
+        """Whether the whole interval is."""
+        return self.interval is not None and self.interval[0] > limit
+
 
 def median_estimate(samples: Sequence[float]) -> Estimate:
     """The median, between the k-th least and k-th greatest sample.
@@ -55,42 +63,83 @@ def median_estimate(samples: Sequence[float]) -> Estimate:
     return Estimate(median(ordered), (ordered[k - 1], ordered[-k]) if k else None)
 
 
+@dataclass(frozen=True)
+class RankLaw:
+    """The law of a rank statistic where nothing differs.
+
+    Its generating function is the product of (1 - q^a) / (1 - q^b) over the factors (a, b), up to a constant. The law
+    of a sum of independent statistics therefore has the factors of them all.
+    """
+
+    factors: tuple[tuple[int, int], ...]
+
+    @property
+    def greatest(self) -> int:
+        return sum(a - b for a, b in self.factors)
+
+    @cached_property
+    def _cumulative(self) -> list[float]:
+        ways = [1] + [0] * self.greatest
+        for a, b in self.factors:
+            for u in range(len(ways) - 1, a - 1, -1):
+                ways[u] -= ways[u - a]
+            for u in range(b, len(ways)):
+                ways[u] += ways[u - b]
+        total = sum(ways)
+        return [count / total for count in accumulate(ways)]
+
+    @cached_property
+    def _normal(self) -> NormalDist | None:
+        """Where the exact law would take too long. Its far tails are the heavier, so it errs on the safe side."""
+        variance = sum(a * a - b * b for a, b in self.factors) / 12
+        return NormalDist(self.greatest / 2, sqrt(variance)) if self.greatest > EXACT_PAIRS else None
+
+    def at_most(self, u: int) -> float:
+        return self._normal.cdf(u + 0.5) if self._normal else self._cumulative[u]
+
+    @property
+    def critical_rank(self) -> int:
+        """The greatest k for which twice P(U < k) is at most ALPHA."""
+        if self._normal:
+            return max(0, floor(self._normal.inv_cdf(ALPHA / 2) + 0.5))
+        return bisect_right(self._cumulative, ALPHA / 2)
+
+
 @cache
-def _rank_sum_cdf(m: int, n: int) -> list[float]:
-    """P(U <= u) for Mann and Whitney's U, from the Gaussian binomial (m + n choose m)."""
-    ways = [1] + [0] * (m * n)
-    for i in range(1, m + 1):  # Multiply by (1 - q^(n + i)) / (1 - q^i).
-        for u in range(m * n, n + i - 1, -1):
-            ways[u] -= ways[u - n - i]
-        for u in range(i, m * n + 1):
-            ways[u] += ways[u - i]
-    total = sum(ways)
-    return [count / total for count in accumulate(ways)]
+def rank_sum_law(*sizes: tuple[int, int]) -> RankLaw:
+    """Of Mann and Whitney's U, summed over pairs of samples of these sizes."""
+    return RankLaw(tuple((max(pair) + i, i) for pair in sizes for i in range(1, min(pair) + 1)))
 
 
-def _rank_sum_normal(m: int, n: int) -> NormalDist:
-    return NormalDist(m * n / 2, sqrt(m * n * (m + n + 1) / 12))
+@cache
+def signed_rank_law(*sizes: int) -> RankLaw:
+    """Of Wilcoxon's signed-rank statistic, summed over samples of these sizes."""
+    return RankLaw(tuple((2 * i, i) for n in sizes for i in range(1, n + 1)))
 
 
-def _rank_sum_tail(u: int, m: int, n: int) -> float:
-    if m * n > EXACT_PAIRS:
-        return _rank_sum_normal(m, n).cdf(u + 0.5)
-    return _rank_sum_cdf(min(m, n), max(m, n))[u]
+def pairs_not_above(a: Sequence[float], b: Sequence[float]) -> int:
+    """Mann and Whitney's U: the pairs in which the value from `a` is at most that from `b`."""
+    ordered = sorted(a)
+    return sum(bisect_right(ordered, y) for y in b)
 
 
-def _critical_rank(m: int, n: int) -> int:
-    """The greatest k for which twice P(U < k) is at most ALPHA."""
-    if m * n > EXACT_PAIRS:
-        return max(0, floor(_rank_sum_normal(m, n).inv_cdf(ALPHA / 2) + 0.5))
-    return bisect_right(_rank_sum_cdf(min(m, n), max(m, n)), ALPHA / 2)
+def walsh_averages(samples: Sequence[float]) -> list[float]:
+    """The means of all pairs, and the samples themselves, in order. Wilcoxon's statistic counts those below zero."""
+    halves = sorted(sample / 2 for sample in samples)
+    return sorted([x + y for index, x in enumerate(halves) for y in halves[index:]])
 
 
 def rank_sum_p(a: Sequence[float], b: Sequence[float]) -> float:
     """Mann and Whitney's two-sided p-value. Ties count against there being a difference."""
-    ordered = sorted(b)
-    at_least = sum(bisect_right(ordered, x) for x in a)
-    at_most = sum(len(b) - bisect_left(ordered, x) for x in a)
-    return min(1.0, 2 * _rank_sum_tail(min(at_least, at_most), len(a), len(b)))
+    return min(1.0, 2 * rank_sum_law((len(a), len(b))).at_most(min(pairs_not_above(a, b), pairs_not_above(b, a))))
+
+
+def paired_ratio(log_ratios: Sequence[float]) -> Estimate:
+    """Hodges and Lehmann's estimate of a ratio, within the factors that the signed-rank test does not reject."""
+    if len(log_ratios) > MOST_WALSH:
+        return median_estimate([exp(each) for each in log_ratios])
+    averages, k = walsh_averages(log_ratios), signed_rank_law(len(log_ratios)).critical_rank
+    return Estimate(exp(median(averages)), (exp(averages[k - 1]), exp(averages[-k])) if k else None)
 
 
 def ratio_estimate(a: Sequence[float], b: Sequence[float]) -> Estimate:
@@ -100,7 +149,7 @@ def ratio_estimate(a: Sequence[float], b: Sequence[float]) -> Estimate:
     interval is widened, where need be, to hold the ratio of the medians.
     """
     value = median(a) / median(b)
-    k = _critical_rank(len(a), len(b))
+    k = rank_sum_law((len(a), len(b))).critical_rank
     if k == 0 or min(len(a), len(b)) < 2:
         return Estimate(value)
     divisors = sorted(b, reverse=True)  # Rising runs are what sorted() merges fastest.
@@ -118,9 +167,15 @@ def discovery_threshold(p_values: Sequence[float]) -> float:
     return max((p for rank, p in ranked if p <= ALPHA * rank / len(p_values)), default=-1.0)
 
 
+def family_threshold(p_values: Sequence[float]) -> float:
+    """The same by Hochberg's stricter rule: the chance of any false claim is at most ALPHA, whatever else differs."""
+    ranked = enumerate(sorted(p_values, reverse=True), start=1)
+    return next((p for rank, p in ranked if p <= ALPHA / rank), -1.0)
+
+
 def repeats_needed(comparisons: int) -> int:
     """The repeats with which one clear difference can be significant among so many comparisons."""
     n = 2
-    while 2 * _rank_sum_tail(0, n, n) > ALPHA / comparisons:
+    while 2 * rank_sum_law((n, n)).at_most(0) > ALPHA / comparisons:
         n += 1
     return n

@@ -82,7 +82,6 @@ def test_a_point_that_now_fails_is_a_regression(compare):
     ("settings", "phrase"),
     [
         ({"steps": 20}, "share no point"),
-        ({"steps": 20, "machine": "other"}, "share no study"),
         ({"simulated": True}, "is simulated and the other is not"),
     ],
 )
@@ -91,16 +90,37 @@ def test_unlike_runs_are_not_compared(compare, settings, phrase):
     assert (status, phrase in text) == (2, True)
 
 
-@pytest.mark.parametrize("other", [{"machine": "other"}, {"cpu": "Slide rule"}])
-def test_across_machines_it_gives_performance_portability(compare, other):
-    status, text = compare(sweep_of(noise=0), sweep_of(mpi=2, omp=4, noise=0, **other))
+def test_another_name_for_the_same_hardware_hides_no_regression(compare):
+    old = sweep_of(recorded={"build": {"mpi": "Open MPI 4", "compiler": "cc 12"}})
+    new = sweep_of(1.3, 1.3, machine="other", recorded={"build": {"mpi": "MPICH 4", "compiler": "cc 14"}})
+    status, text = compare(old, new)
+    lines = [" ".join(line.split()) for line in text.splitlines()]
+    assert status == 1
+    assert {"Machine's name desk other", "MPI Open MPI 4 MPICH 4", "Compiler cc 12 cc 14"} <= set(lines)
+
+
+def test_set_up_is_put_back_to_compare_with_a_folder_that_does_not_know_it(compare):
+    status, text = compare(sweep_of(workers=[1]), sweep_of(workers=[1], setup=0.5))
+    assert (status, "2 regressions" in text) == (1, True)
+
+
+def test_across_machines_the_figure_of_merit_compares_unlike_meshes(compare):
+    new = Sweep(noise=0, cpu="Slide rule")
+    new.add(MPI, 2, side=2000, compute=1)
+    status, text = compare(sweep_of(noise=0), new)
+    assert status == 0
+    assert "strong cg 1 mpi 200 M 400 M 2.00× (2.00 to 2.00)" in " ".join(text.split())
+
+
+def test_across_machines_it_gives_performance_portability(compare):
+    status, text = compare(sweep_of(noise=0), sweep_of(mpi=2, omp=4, noise=0, cpu="Slide rule"))
     (omp,) = (" ".join(line.split()) for line in text.splitlines() if " omp " in line)
     assert status == 0
     assert omp == "strong omp 500 ms, 2.00 s 100%, 50% → 67% 50%, 12% → 20%"
 
 
 def test_a_series_that_runs_on_one_machine_only_has_no_portability(compare):
-    _, text = compare(sweep_of(noise=0), sweep_of(omp=None, machine="other"))
+    _, text = compare(sweep_of(noise=0), sweep_of(omp=None, cpu="Slide rule"))
     assert "100%, 0% → 0%" in text
 
 

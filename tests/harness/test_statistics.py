@@ -2,10 +2,10 @@
 
 import math
 import random
-from itertools import combinations
+from itertools import combinations, product
 
 import pytest
-from scipy.stats import false_discovery_control, mannwhitneyu
+from scipy.stats import false_discovery_control, mannwhitneyu, wilcoxon
 
 from heatscale import statistics as st
 from heatscale.report import laws
@@ -51,6 +51,36 @@ def test_the_rank_sum_test_agrees_with_scipy(m, n):
     assert st.rank_sum_p(a, b) == pytest.approx(mannwhitneyu(a, b, method=method).pvalue)
 
 
+@pytest.mark.parametrize("n", [5, 8, 30, 100])
+def test_the_signed_rank_law_agrees_with_scipy(n):
+    rng = random.Random(n)
+    differences = [rng.gauss(0.3, 1) for _ in range(n)]
+    below = sum(mean <= 0 for mean in st.walsh_averages(differences))
+    method = "exact" if n < 70 else "asymptotic"
+    expected = wilcoxon(differences, alternative="greater", method=method, correction=True).pvalue
+    assert st.signed_rank_law(n).at_most(below) == pytest.approx(expected)
+
+
+def test_the_law_of_a_sum_over_places_is_that_of_all_signs_counted():
+    ranks = [1, 2, 3, 1, 2, 3, 4, 5]
+    sums = [sum(signs) for signs in product(*((0, rank) for rank in ranks))]
+    for u in (0, 3, 10, 21):
+        assert st.signed_rank_law(3, 5).at_most(u) == sum(each <= u for each in sums) / len(sums)
+
+
+def test_the_paired_interval_takes_the_tabulated_rank():
+    logs = [0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28]
+    means = st.walsh_averages(logs)
+    assert st.paired_ratio(logs).interval == (math.exp(means[3]), math.exp(means[-4]))  # Critical T: 3.
+    assert st.paired_ratio(logs[:5]).interval is None
+
+
+def test_hochbergs_rule_steps_up():
+    assert st.family_threshold([0.04, 0.04, 0.04]) == 0.04
+    assert st.family_threshold([0.016, 0.04, 0.9]) == 0.016
+    assert st.family_threshold([0.02, 0.04, 0.9]) == -1
+
+
 def test_equal_times_are_no_evidence():
     assert st.rank_sum_p([1.0] * 20, [1.0] * 20) == 1
 
@@ -94,7 +124,7 @@ def test_karp_flatt_and_the_fit_recover_amdahls_law():
     times = [20 * (0.1 + 0.9 / p) for p in workers]
     assert laws.karp_flatt(times[0] / times[3], 8) == pytest.approx(0.1)
     fit = laws.amdahl_fit(workers, times)
-    assert (fit.serial_fraction, fit.time(1), fit.misfit) == pytest.approx((0.1, 20, 0), abs=1e-9)
+    assert (fit.serial, fit.time(1), fit.misfit) == pytest.approx((2, 20, 0), abs=1e-9)
 
 
 def test_no_fit_to_few_points_or_to_speed_up_above_linear():

@@ -1,61 +1,71 @@
-"""`heatscale report`: from a result folder to a verdict, figures and tables."""
+"""`heatscale report`: from result folders to a recommendation, figures and tables."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from heatscale.errors import InputError
-from heatscale.report import exports, tables, words
-from heatscale.report.chart import Subject
-from heatscale.report.figures import draw_all, remove_stale
-from heatscale.report.looks import assign_looks
-from heatscale.report.measures import Scaling, scalings
-from heatscale.report.page import Section, write_page
+from heatscale.report import exports
+from heatscale.report.contents import Contents
+from heatscale.report.drawing import draw_all, remove_stale
+from heatscale.report.measures import load_folders
+from heatscale.report.page import write_page
 from heatscale.report.terminal import Terminal
-from heatscale.report.verdict import verdicts
-from heatscale.results import Results, load
+from heatscale.results import MANIFEST
+
+PAGE, SUMMARY, RUNS, FINDINGS = "report.html", "summary.csv", "runs.csv", "findings.json"
+MOST_ROWS = 40  # of a table in the terminal
 
 
-def write_report(folder: Path) -> Path:
-    """Write report.html, summary.csv, figures/ and extrap/ into a result folder, and print the gist."""
-    results = load(folder)
-    studies = scalings(results)
-    cautions = tables.cautions(results, studies)
-    page = folder / "report.html"
+def write_report(*paths: Path, output: Path | None = None) -> Path:
+    """Write the report's files, by default into the one result folder, and print the gist."""
+    output = _destination(paths, output)
+    contents = Contents(load_folders(paths))
     try:
-        exports.write_summary(folder / "summary.csv", results, studies)
-        exports.write_extrap(folder / "extrap", results, studies)
-        sections = _sections(results, studies, folder / "figures")
-        write_page(page, results, sections, cautions)
+        output.mkdir(parents=True, exist_ok=True)
+        exports.write_findings(output / FINDINGS, contents)
+        exports.write_summary(output / SUMMARY, contents.studies)
+        exports.write_runs(output / RUNS, contents.folders)
+        exports.write_extrap(output / "extrap", contents.folders, contents.studies)
+        figures = draw_all({section.name: section.scaling for section in contents.sections}, output / "figures")
+        remove_stale(contents.names.values(), figures, output / "figures")
+        write_page(output / PAGE, contents, figures)
     except OSError as error:
-        raise InputError(f"cannot write {error.filename or folder}: {error.strerror}") from error
-    _print(results, sections, cautions, page)
-    return page
+        raise InputError(f"cannot write {error.filename or output}: {error.strerror}") from error
+    _print(contents, output / PAGE)
+    return output / PAGE
 
 
-def _sections(results: Results, studies: list[Scaling], figure_folder: Path) -> list[Section]:
-    # Names and looks come from the plan, so that they stay the same while a sweep fills in.
-    names = dict(zip(results.studies, words.file_names(study.name for study in results.studies), strict=True))
-    series_looks = assign_looks(point.series for point in results.points)
-    subjects = {names[s.study]: Subject(s, series_looks, results.machine, results.simulated) for s in studies}
-    figures = draw_all(subjects, figure_folder)
-    remove_stale(names.values(), figures, figure_folder)
-    sections = []
-    for scaling, found in verdicts(studies).items():
-        name = names[scaling.study]
-        shown = [tables.points(scaling, found, results.simulated), tables.exchange(scaling, results.simulated)]
-        sections.append(Section(name, scaling, found, figures[name], shown))
-    return sections
+def _destination(paths: Sequence[Path], output: Path | None) -> Path:
+    """Never where it would replace another sweep's report, or files that are no report's."""
+    if len(paths) == 1 and (output is None or output.resolve() == paths[0].resolve()):
+        return paths[0]
+    if output is None:
+        raise InputError("a report on several folders needs a folder of its own; name one with -o")
+    if (output / MANIFEST).exists():
+        raise InputError(f"{output} is a result folder, with a report of its own; name another with -o")
+    taken = [name for name in (PAGE, SUMMARY, RUNS, FINDINGS, "figures", "extrap") if (output / name).exists()]
+    if taken and not exports.is_findings(output / FINDINGS):
+        raise InputError(f"{output / taken[0]} is not from an earlier report; name another folder with -o")
+    return output
 
 
-def _print(results: Results, sections: list[Section], cautions: list[str], page: Path) -> None:
+def _print(contents: Contents, page: Path) -> None:
+    """The recommendation comes last, where the eye falls in a terminal."""
     terminal = Terminal()
-    for section in sections:
-        simulated = ", SIMULATED" if results.simulated else ""
-        terminal.heading(f"{words.title(section.scaling)}{simulated}")
-        for table in section.tables:
-            terminal.table(table.without("Ranks × threads", "Nodes", "Iterations", "Against the fastest"))
-        terminal.verdicts(section.verdicts)
-    terminal.table(tables.rejected(results))
+    for section in contents.sections:
+        if short := [table for table in section.points if len(table.rows) <= MOST_ROWS]:
+            terminal.heading(section.title)
+        for table in short:
+            terminal.table(table)
+    terminal.table(contents.rejected)
+    for section in contents.sections:
+        if section.headline or any(advice.topics for advice in section.advice):
+            terminal.heading(f"Recommendation. {section.title}")
+        for advice in section.advice:
+            terminal.advice(advice)
+        for table in section.headline:
+            terminal.table(table)
     terminal.line()
-    for caution in cautions:
+    for caution in contents.cautions:
         terminal.line(caution, "yellow")
     terminal.line(f"Report: {page.absolute()}")

@@ -1,17 +1,20 @@
-"""`heatscale compare`: regressions on one machine, performance portability across two."""
+"""`heatscale compare`: regressions on the same hardware; figures of merit and portability across other hardware."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 
 from heatscale.errors import InputError
+from heatscale.grouping import grouped
 from heatscale.plural import counted
 from heatscale.report import tables, words
-from heatscale.report.laws import performance_portability
-from heatscale.report.measures import Measure, grouped, lookup, measure_all
+from heatscale.report.causes import unlike
+from heatscale.report.machines import merit_table, portability_table
+from heatscale.report.measures import Folder, Measure, load_folders, measure_all
+from heatscale.report.provenance import facts, machine_settings
 from heatscale.report.terminal import Terminal
-from heatscale.report.verdict import Outcome, judge
-from heatscale.results import Point, Results, load
+from heatscale.results import Point, Results
 from heatscale.statistics import (
     MIN_REPEATS,
     Estimate,
@@ -22,15 +25,21 @@ from heatscale.statistics import (
     repeats_needed,
 )
 
-# Runs that differ in any of these were not asked for the same thing.
-WORK = (
-    "problem.steps",
-    "problem.timestep",
-    "problem.exchange_fraction",
-    "method.criterion",
-    "method.eps",
-    "method.fixed_iterations",
-)
+
+class Outcome(Enum):
+    DIFFERENT = auto()
+    SAME = auto()  # The interval holds 1.
+    UNCONFIRMED = auto()  # It does not, but chance would do as much among so many comparisons.
+    TOO_FEW = auto()
+
+
+def _judge(ratio: Estimate, p_value: float, threshold: float) -> Outcome:
+    if ratio.interval is None:
+        return Outcome.TOO_FEW
+    low, high = ratio.interval
+    if low <= 1 <= high:
+        return Outcome.SAME
+    return Outcome.DIFFERENT if p_value <= threshold else Outcome.UNCONFIRMED
 
 
 @dataclass(frozen=True)
@@ -59,7 +68,8 @@ def compare(old: Path, new: Path, threshold: float = 0.05) -> int:
     """Print the comparison. Returns 1 if a point is significantly slower, by more than `threshold`, or now fails."""
     if not 0 <= threshold < float("inf"):
         raise InputError("the threshold must be a percentage of 0 or more")
-    before, after = load(old), load(new)
+    folders = [Folder(folder.results) for folder in load_folders([old, new])]
+    before, after = (folder.results for folder in folders)
     if before.simulated != after.simulated:
         raise InputError(f"{old if before.simulated else new} is simulated and the other is not: they do not compare")
     terminal = Terminal()
@@ -67,11 +77,17 @@ def compare(old: Path, new: Path, threshold: float = 0.05) -> int:
         terminal.line(f"{role}: {folder}, on {_machine(results)}")
     for deck in _edited_decks(before, after):
         terminal.line(f"The text of {deck} differs between the folders: the problem may not be the same.", "yellow")
-    if _same_machine(before, after):
-        return _find_regressions(terminal, before, after, threshold)
-    terminal.table(_portability(before, after))
+    terminal.table(_differences(before, after))
+    then, now = (measure_all([folder]) for folder in folders)
+    if _same_hardware(before, after):
+        return _find_regressions(terminal, then, now, after, threshold)
+    across = [merit_table(then, now), portability_table(then, now)]
+    if not any(table.rows for table in across):
+        raise InputError("the folders share no study with the same name and deck, and no method in one")
+    for table in across:
+        terminal.table(table)
     terminal.line()
-    terminal.line("The machines differ, so nothing counts as a regression.")
+    terminal.line("The hardware differs, so nothing counts as a regression.")
     return 0
 
 
@@ -84,16 +100,33 @@ def _edited_decks(before: Results, after: Results) -> list[str]:
 def _machine(results: Results) -> str:
     if results.simulated:
         return f"{results.machine} (SIMULATED)"
-    facts = tables.facts(results)
-    hardware = [facts[part] for part in ("CPU", "GPU") if part in facts and facts[part] not in results.machine]
+    known = facts(results)
+    hardware = [known[part] for part in ("CPU", "GPU") if part in known and known[part] not in results.machine]
     return f"{results.machine} ({', '.join(hardware)})" if hardware else results.machine
 
 
-def _same_machine(before: Results, after: Results) -> bool:
-    """The same name, and the same hardware as far as both folders tell of it."""
-    old, new = tables.facts(before), tables.facts(after)
-    parts = set() if before.simulated else {"CPU", "GPU"} & old.keys() & new.keys()
-    return before.machine == after.machine and all(old[part] == new[part] for part in parts)
+def _same_hardware(before: Results, after: Results) -> bool:
+    """As the records tell, whatever the machine files call it. The names decide only where no record tells."""
+    if before.simulated:
+        old, new = ([machine_settings(each).get(key) for key in ("network", "cores")] for each in (before, after))
+        return old == new and (any(old) or before.machine == after.machine)
+    then, now = facts(before), facts(after)
+    parts = {"CPU", "GPU"} & then.keys() & now.keys()
+    return all(then[part] == now[part] for part in parts) if parts else before.machine == after.machine
+
+
+def _differences(before: Results, after: Results) -> tables.Table:
+    old, new = ({"Machine's name": each.machine} | facts(each) for each in (before, after))
+    if "Libraries" in old and "Libraries" in new:  # Only those that differ, of dozens.
+        same = set(old["Libraries"].split()) & set(new["Libraries"].split())
+        for each in (old, new):
+            each["Libraries"] = " ".join(name for name in each["Libraries"].split() if name not in same)
+    rows = [
+        {"What": name, "Before": old.get(name) or "none stated", "After": new.get(name) or "none stated"}
+        for name in old | new
+        if name != "Run on" and old.get(name) != new.get(name)
+    ]
+    return tables.Table("What changed", rows)
 
 
 def _identity(point: Point) -> Hashable:
@@ -101,21 +134,18 @@ def _identity(point: Point) -> Hashable:
     return study.name, Path(study.deck).name, series.label, series.driver, series.solver, point.layout, point.cells
 
 
-def _work(measure: Measure) -> Hashable:
-    return tuple(lookup(measure.record, path) for path in WORK)
-
-
 def _changes(old: list[Measure], new: list[Measure]) -> list[Change]:
-    earlier = {(_identity(measure.point), _work(measure)): measure for measure in old}
-    pairs = [(earlier[key], m) for m in new if (key := (_identity(m.point), _work(m))) in earlier]
+    earlier = {(_identity(measure.point), measure.work): measure for measure in old}
+    pairs = [(earlier[key], m) for m in new if (key := (_identity(m.point), m.work)) in earlier]
     p_values = [rank_sum_p(a.times, b.times) for a, b in pairs]
     threshold = discovery_threshold(p_values)
     ratios = [ratio_estimate(b.times, a.times) for a, b in pairs]
-    return [Change(*pair, r, judge(r, p, threshold)) for pair, r, p in zip(pairs, ratios, p_values, strict=True)]
+    return [Change(*pair, r, _judge(r, p, threshold)) for pair, r, p in zip(pairs, ratios, p_values, strict=True)]
 
 
-def _find_regressions(terminal: Terminal, before: Results, after: Results, threshold: float) -> int:
-    old, new = measure_all(before), measure_all(after)
+def _find_regressions(
+    terminal: Terminal, old: list[Measure], new: list[Measure], after: Results, threshold: float
+) -> int:
     changes = _changes(old, new)
     lost = {_identity(measure.point) for measure in old} - {_identity(measure.point) for measure in new}
     broken = {point: reason for point, reason in after.rejections if _identity(point) in lost}
@@ -125,6 +155,7 @@ def _find_regressions(terminal: Terminal, before: Results, after: Results, thres
         )
     title = "Simulated solve times" if after.simulated else "Solve times"
     terminal.table(tables.Table(title, [_change_row(change, threshold) for change in changes]))
+    terminal.table(merit_table(old, new))
     rows = [tables.point_cells(point) | {"Reason": reason} for point, reason in broken.items()]
     terminal.table(tables.Table("REGRESSION: these points ran well before, and now every run is rejected", rows))
     terminal.line()
@@ -155,6 +186,7 @@ def _change_row(change: Change, threshold: float) -> dict[str, str]:
         "New": words.seconds(change.new.time.value),
         "New / old (95%)": words.ratio(change.ratio),
         "Verdict": change.verdict(threshold),
+        "Chose": unlike(change.old, change.new) or words.NONE,
     }
 
 
@@ -169,57 +201,3 @@ def _notes(changes: list[Change], unmatched: int, threshold: float) -> list[str]
             f" among {len(changes)} points cannot show with fewer than {repeats_needed(len(changes))} in each folder."
         )
     return notes
-
-
-def _best_by_series(measures: list[Measure]) -> dict[str, Measure]:
-    by_series = grouped(measures, lambda measure: measure.label)
-    return {label: max(line, key=_rate) for label, line in by_series.items()}
-
-
-def _rate(measure: Measure) -> float:
-    return measure.cells / measure.time.value
-
-
-def _task(measure: Measure) -> Hashable:
-    """What is solved, whatever the worker count. Each mesh of a size study is a task of its own."""
-    point = measure.point
-    return point.study.name, Path(point.study.deck).name, measure.cells // point.copies
-
-
-def _portability(before: Results, after: Results) -> tables.Table:
-    old, new = (grouped(measure_all(results), _task) for results in (before, after))
-    rows = [row for task in old if task in new for row in _portability_rows(old[task], new[task])]
-    if not rows:
-        raise InputError("the folders share no study with the same name, deck, mesh and settings")
-    title = "Performance portability (Pennycook): efficiency on old, on new → their harmonic mean"
-    return tables.Table(title + (", simulated" if after.simulated else ""), rows)
-
-
-def _portability_rows(old: list[Measure], new: list[Measure]) -> list[dict[str, str]]:
-    """Each series at its best worker count on each machine."""
-    if len({_work(measure) for measure in old + new if measure.record}) > 1:
-        return []
-    machines = [_best_by_series(old), _best_by_series(new)]
-    records = [max(map(_rate, best.values())) for best in machines]
-    point = old[0].point
-    rows = []
-    for label in dict.fromkeys(label for best in machines for label in best):
-        measures = [best.get(label) for best in machines]
-        application = [_rate(m) / record if m else 0 for m, record in zip(measures, records, strict=True)]
-        architectural = [m.bandwidth_share if m else 0 for m in measures]
-        rows.append(
-            {
-                "Study": point.study.name + (f", {words.place(point)}" if point.study.kind == "size" else ""),
-                "Series": label,
-                "Best times": ", ".join(words.seconds(m.time.value) if m else "no result" for m in measures),
-                "Of the fastest series": _harmonic(application),
-                "Of the probe's bandwidth": _harmonic([share for share in architectural if share is not None]),
-            }
-        )
-    return rows
-
-
-def _harmonic(efficiencies: list[float]) -> str:
-    if len(efficiencies) < 2:
-        return words.NONE
-    return f"{', '.join(map(words.percent, efficiencies))} → {words.percent(performance_portability(efficiencies))}"

@@ -20,10 +20,6 @@ class Amdahl:
     parallel: float
     misfit: float
 
-    @property
-    def serial_fraction(self) -> float:
-        return self.serial / (self.serial + self.parallel)
-
     def time(self, workers: float) -> float:
         return self.serial + self.parallel / workers
 

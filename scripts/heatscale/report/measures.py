@@ -1,15 +1,19 @@
-"""From runs to what is reported: one Measure for each point, one Scaling for each study."""
+"""From runs to what is reported: one Measure for each point of a result folder."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
+from pathlib import Path
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any
 
-from heatscale.report.laws import karp_flatt
-from heatscale.results import DRIVERS, Point, Record, Results, Run, Series, Study
-from heatscale.statistics import Estimate, median_estimate, ratio_estimate
+from heatscale import model
+from heatscale.axis import Axis, Method, choose_axis, method_of, place_on
+from heatscale.grouping import grouped
+from heatscale.results import Point, Record, Results, Run, load
+from heatscale.statistics import Estimate, median_estimate
 
 # The phases that add up to the solve time, by their names in the record.
 PHASES = {
@@ -21,7 +25,7 @@ PHASES = {
     "exchange": "long-range exchange",
 }
 
-# What is taken from each record: its name here and in summary.csv, and its place there.
+# What is taken from each record: its name here and in the CSV files, and its place there.
 QUANTITIES = {
     "iterations": "iterations",
     **{f"{phase}_s": f"time.phases.{phase}.mean" for phase in PHASES},
@@ -36,17 +40,30 @@ QUANTITIES = {
     "peak_bytes_per_node": "memory.peak_per_node",
     "exchange_bytes_per_node": "memory.exchange_per_node",
     "exchange_fraction": "problem.exchange_fraction",
+    "energy_j": "energy.joules",
+    "remote_share": "placement.remote_share",
+    "load": "machine.load",
+}
+# Their places for a run whose time leaves out the set-up.
+STEADY_QUANTITIES = QUANTITIES | {
+    **{f"{phase}_s": f"steady.phases.{phase}.mean" for phase in PHASES},
+    **{name: f"steady.{path}" for name, path in QUANTITIES.items() if path.startswith("efficiency.")},
+    "bandwidth_bytes_per_s": "steady.bandwidth",
 }
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
+# What a solver chooses by itself unless it is told, by the names in the record's `method`.
+CHOICES = {"cg_form": "cg's form", "halo_depth": "halo depth", "inner_steps": "inner steps"}
 
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
+# Runs that differ in any of these were not asked for the same thing.
+WORK = (
+    "problem.steps",
+    "problem.timestep",
+    "problem.exchange_fraction",
+    "problem.noise",
+    "method.criterion",
+    "method.eps",
+    "method.fixed_iterations",
+)
 
 
 def lookup(record: Record | None, path: str) -> Any:
@@ -57,34 +74,106 @@ def lookup(record: Record | None, path: str) -> Any:
     return value
 
 
+def quantities(run: Run) -> dict[str, float | None]:
+    paths = QUANTITIES if run.setup is None else STEADY_QUANTITIES
+    return {"setup_s": run.setup} | {name: lookup(run.record, path) for name, path in paths.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """A result folder. It has a label where a report holds several."""
+
+    results: Results
+    label: str = ""
+
+    def labelled(self, text: str) -> str:
+        return f"{self.label}: {text}" if self.label else text
+
+
+def _with_setup(results: Results) -> Results:
+    runs = [
+        replace(run, time=run.time + run.setup, setup=None) if run.time and run.setup else run for run in results.runs
+    ]
+    return replace(results, runs=runs)
+
+
+def load_folders(paths: Sequence[Path]) -> list[Folder]:
+    """If some runs do not know their set-up apart, it is put back into every time, so that all compare."""
+    loaded = [load(path) for path in paths]
+    if any(run.counts and run.record and run.setup is None for results in loaded for run in results.runs):
+        loaded = list(map(_with_setup, loaded))
+    if len(paths) == 1:
+        return [Folder(loaded[0])]
+    names = (
+        [results.machine for results in loaded],
+        [path.resolve().name for path in paths],
+        [f"{path.resolve().name} #{number}" for number, path in enumerate(paths, 1)],
+    )
+    labels = next(each for each in names if len(set(each)) == len(each))
+    return [Folder(r, label + " (simulated)" * r.simulated) for r, label in zip(loaded, labels, strict=True)]
+
+
 @dataclass(frozen=True, eq=False)
 class Measure:
     """The good runs of one point."""
 
+    folder: Folder
     point: Point
-    times: list[float]
-    time: Estimate
-    samples: dict[str, list[float]]  # of those QUANTITIES that the records hold
-    record: Record | None  # of the first run
-    ceilings: Record  # the probe's, under the same placement
+    axis: Axis
+    runs: list[Run]
     rejected: int
+
+    @cached_property
+    def times(self) -> list[float]:
+        return [run.time for run in self.runs if run.time]
+
+    @cached_property
+    def time(self) -> Estimate:
+        return median_estimate(self.times)
+
+    @cached_property
+    def rows(self) -> list[dict[str, float | None]]:
+        """The quantities of each run."""
+        rows = list(map(quantities, self.runs))
+        # In a simulation the caches are those of the host that ran it.
+        return [row | {"cache_bytes": None} for row in rows] if self.folder.results.simulated else rows
+
+    @cached_property
+    def samples(self) -> dict[str, list[float]]:
+        """Of those quantities that the records hold."""
+        found = {name: [value for row in self.rows if (value := row[name]) is not None] for name in self.rows[0]}
+        return {name: values for name, values in found.items() if values}
+
+    @property
+    def record(self) -> Record | None:
+        """Of the first run."""
+        return self.runs[0].record
+
+    @cached_property
+    def ceilings(self) -> Record:
+        """The probe's, under the same placement."""
+        return self.folder.results.probe(self.point) or {}
 
     @property
     def label(self) -> str:
-        return self.point.series.label
+        return self.folder.labelled(self.point.series.label)
+
+    @property
+    def method(self) -> Method:
+        return method_of(self.point.series)
 
     @property
     def on_gpu(self) -> bool:
-        return self.point.series.driver == "cuda"
+        return self.point.series.on_gpu
 
     @property
     def cells(self) -> int:
         return prod(self.point.cells)
 
-    @property
+    @cached_property
     def x(self) -> int:
         """The place on the study's axis."""
-        return self.cells if self.point.study.kind == "size" else self.point.workers
+        return place_on(self.axis, self.point)
 
     def value(self, quantity: str) -> float | None:
         return median(self.samples[quantity]) if quantity in self.samples else None
@@ -92,12 +181,12 @@ class Measure:
     def estimate(self, quantity: str) -> Estimate | None:
         return median_estimate(self.samples[quantity]) if quantity in self.samples else None
 
-    @property
+    @cached_property
     def phases(self) -> dict[str, float]:
         """Seconds in each phase; empty for an outside program."""
         return {phase: self.value(f"{phase}_s") or 0.0 for phase in PHASES} if "compute_s" in self.samples else {}
 
-    @property
+    @cached_property
     def cache_load(self) -> float | None:
         """The working set over the cache above the workers."""
         working_set, cache = self.value("working_set_bytes"), self.value("cache_bytes")
@@ -108,125 +197,74 @@ class Measure:
         return self.cache_load is not None and self.cache_load <= 1
 
     @property
-    def bandwidth_share(self) -> float | None:
-        """Achieved bandwidth over the probe's."""
-        bandwidth, ceiling = self.value("bandwidth_bytes_per_s"), self.ceilings.get("bandwidth")
-        return bandwidth / ceiling if bandwidth and ceiling else None
+    def rate(self) -> Estimate | None:
+        """The figure of merit: cell updates a second, where an iteration updates each cell once."""
+        iterations = self.value("iterations")
+        return self.time.inverse().scaled(self.cells * iterations) if iterations else None
+
+    @property
+    def node_rate(self) -> Estimate | None:
+        return self.rate and self.rate.scaled(1 / self.point.layout.nodes)
+
+    @cached_property
+    def expected(self) -> model.Times | None:
+        """From the run's counts and the probe's ceilings."""
+        if not (self.record and self.record.get("counts") and self.ceilings.get("bandwidth")):
+            return None
+        launches = self.on_gpu or lookup(self.record, "model.threading") == "loop"
+        return model.expected(model.Work.of_record(self.record), model.Ceilings.of_probe(self.ceilings, launches))
+
+    @cached_property
+    def choices(self) -> dict[str, str]:
+        """Those that the solver made, and not the user."""
+        told = dict(self.point.series.options)
+        made = {key: lookup(self.record, f"method.{key}") for key in CHOICES if told.get(key, "auto") == "auto"}
+        return {key: str(value) for key, value in made.items() if value is not None}
+
+    def choices_unlike(self, other: "Measure") -> dict[str, tuple[str, str]]:
+        """By name, what this and the other chose, where they run one method in two ways."""
+        shared = [key for key in self.choices if key in other.choices and self.method == other.method]
+        pairs = {CHOICES[key]: (self.choices[key], other.choices[key]) for key in shared}
+        return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+
+    @property
+    def work(self) -> tuple[Any, ...]:
+        return tuple(lookup(self.record, path) or None for path in WORK)
+
+    @cached_property
+    def unchecked(self) -> str | None:
+        """Why nothing vouches for the answer."""
+        silent = self.point.series.outside and any(run.answer is None for run in self.runs)
+        return next((run.unchecked for run in self.runs if run.unchecked), "it gave no answer" if silent else None)
+
+    @cached_property
+    def slowest_hosts(self) -> Counter[str]:
+        """In how many runs each host had the worker that computed longest."""
+        return Counter(host for run in self.runs if (host := lookup(run.record, "slowest.host")))
+
+    @cached_property
+    def history(self) -> list[tuple[int, float]]:
+        """Iterations and residuals, as far as a logarithmic axis can show them."""
+        recorded: list[Any] = next(filter(None, (lookup(run.record, "history") for run in self.runs)), [])
+        return [(iteration, residual) for iteration, residual in recorded if residual]
+
+    def flagged(self, fault: str) -> bool:
+        """Whether any run has this fault of its placement."""
+        return any(lookup(run.record, f"placement.{fault}") for run in self.runs)
 
 
-def _measure(results: Results, runs: list[Run]) -> Measure | None:
-    good = [run for run in runs if run.counts]
-    times = [run.time for run in good if run.time]
-    if not times:
-        return None
-    samples = {
-        name: values
-        for name, path in QUANTITIES.items()
-        if (values := [value for run in good if (value := lookup(run.record, path)) is not None])
-    }
-    if results.simulated:  # The caches are those of the host that ran the simulation.
-        samples.pop("cache_bytes", None)
-    point = good[0].point
-    rejected = sum(run.rejected is not None for run in runs)
-    return Measure(point, times, median_estimate(times), samples, good[0].record, results.probe(point) or {}, rejected)
+def study_key(point: Point) -> tuple[str, ...]:
+    """Studies of several folders that agree in this are one study."""
+    return point.study.name, point.study.kind, Path(point.study.deck).name
 
 
-def measure_all(results: Results) -> list[Measure]:
+def measure_all(folders: Sequence[Folder]) -> list[Measure]:
     """Every point that has a good run, in the order of the plan."""
-    by_point = grouped(results.runs, lambda run: run.point.id)
-    return [measure for _, runs in sorted(by_point.items()) if (measure := _measure(results, runs))]
-
-
-def method(series: Series) -> Hashable:
-    """Series with the same method do the same arithmetic on the same kind of processor."""
-    if series.outside:
-        return series.label
-    return series.driver == "cuda", series.solver, dict(series.options).get("preconditioner")
-
-
-def _driver_order(measure: Measure) -> tuple[bool, int]:
-    return measure.point.series.outside, DRIVERS.index(measure.point.series.driver)
-
-
-def _speedup(base: Measure, measure: Measure) -> Estimate:
-    """The ratio of cells solved in a second, which is the scaled speed-up if the meshes differ."""
-    if measure is base:
-        return Estimate(1.0)
-    return ratio_estimate(base.times, measure.times).scaled(measure.cells / base.cells)
-
-
-class Scaling:
-    """A study's measures, as lines along its axis and as columns across it, and their bases."""
-
-    def __init__(self, study: Study, measures: list[Measure]) -> None:
-        self.study = study
-        self.measures = sorted(measures, key=lambda measure: measure.x)
-        by_series = grouped(sorted(measures, key=_driver_order), lambda measure: measure.point.series)
-        self.lines = {series: sorted(line, key=lambda measure: measure.x) for series, line in by_series.items()}
-        self.columns = grouped(self.measures, lambda measure: measure.x)
-        self.base = self._pick_base(measures)
-        by_method = grouped(measures, lambda measure: method(measure.point.series))
-        self.method_bases = {key: self._pick_base(group) for key, group in by_method.items()}
-
-    def _pick_base(self, measures: list[Measure]) -> Measure:
-        """The first point of the series that the sweep names, or else the fastest first point on CPUs."""
-        return min(measures, key=lambda m: (m.label != self.study.base, m.on_gpu, m.x, m.time.value))
-
-    def method_base(self, measure: Measure) -> Measure:
-        return self.method_bases[method(measure.point.series)]
-
-    def speedup_base(self, measure: Measure) -> Measure | None:
-        """The base that all series share; in a size study, its series at the same size."""
-        if self.study.kind != "size":
-            return self.base
-        return next((other for other in self.columns[measure.x] if other.label == self.base.label), None)
-
-    def speedup(self, measure: Measure) -> Estimate | None:
-        base = self.speedup_base(measure)
-        return _speedup(base, measure) if base else None
-
-    def efficiency(self, measure: Measure) -> Estimate | None:
-        """Against the base of the same method: a slower solver does not scale worse for being slower."""
-        if self.study.kind == "size":
-            return None
-        base = self.method_base(measure)
-        return _speedup(base, measure).scaled(base.x / measure.x)
-
-    def serial_fraction(self, measure: Measure) -> Estimate | None:
-        """Karp and Flatt's, which counts the workers of the base as one."""
-        workers = measure.x / self.method_base(measure).x
-        if self.study.kind != "strong" or workers <= 1:
-            return None
-        speedup = _speedup(self.method_base(measure), measure)
-        if speedup.interval is None:
-            return Estimate(karp_flatt(speedup.value, workers))
-        high, low = (karp_flatt(bound, workers) for bound in speedup.interval)
-        return Estimate(karp_flatt(speedup.value, workers), (low, high))
-
-    @property
-    def fixed_iterations(self) -> int | None:
-        """In each step, if the study times fixed work instead of solving."""
-        return next(filter(None, (lookup(m.record, "method.fixed_iterations") for m in self.measures)), None)
-
-    def recorded(self, path: str) -> list[str]:
-        """The distinct values that the points' records hold at a dotted path."""
-        return sorted({str(value) for measure in self.measures if (value := lookup(measure.record, path))})
-
-    @property
-    def solver(self) -> str | None:
-        """The one that all series share, which their labels therefore leave out."""
-        solvers = {None if series.outside else series.solver for series in self.lines}
-        return solvers.pop() if len(solvers) == 1 else None
-
-    @property
-    def mixes_cores_and_gpus(self) -> bool:
-        return len({measure.on_gpu for measure in self.measures}) > 1
-
-    @property
-    def has_exchange(self) -> bool:
-        return any(measure.value("exchange_fraction") for measure in self.measures)
-
-
-def scalings(results: Results) -> list[Scaling]:
-    by_study = grouped(measure_all(results), lambda measure: measure.point.study)
-    return [Scaling(study, measures) for study, measures in by_study.items()]
+    lines = [line for f in folders for line in grouped(f.results.points, lambda p: (p.study, p.series)).values()]
+    axes = {key: choose_axis(group) for key, group in grouped(lines, lambda line: study_key(line[0])).items()}
+    return [
+        Measure(folder, good[0].point, axes[study_key(good[0].point)], good, sum(bool(run.rejected) for run in runs))
+        for folder in folders
+        for _, runs in sorted(grouped(folder.results.runs, lambda run: run.point.id).items())
+        if (good := [run for run in runs if run.counts and run.time])
+    ]

@@ -1,25 +1,31 @@
-"""The tables and cautions that the page and the terminal both show, as plain text."""
+"""The tables that the page and the terminal both show, as plain text."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from heatscale.plural import counted
+from heatscale.grouping import grouped
+from heatscale.leads import Contest
 from heatscale.report import words
-from heatscale.report.measures import Measure, Scaling, grouped, lookup
-from heatscale.report.verdict import Outcome, Verdict
-from heatscale.results import Layout, Point, Results, Run
-from heatscale.statistics import MIN_REPEATS, Estimate
+from heatscale.report.advice import Advice
+from heatscale.report.causes import cause, unlike
+from heatscale.report.measures import CHOICES, Folder, Measure, lookup
+from heatscale.report.scaling import Scaling
+from heatscale.results import Layout, Point
+from heatscale.statistics import Estimate, ratio_estimate
 
-TEXT_COLUMNS = {"Study", "Series", "Point", "Reason", "Driver", "Verdict", "Against the fastest"}
-FACTS = {
-    "CPU": "machine.cpu",
-    "Instruction set": "machine.isa",
-    "GPU": "machine.gpu",
-    "MPI": "build.mpi",
-    "Compiler": "build.compiler",
-    "Flags": "build.flags",
-    "Version": "build.version",
-    "Commit": "build.commit",
+TEXT_COLUMNS = {
+    *("Study", "Series", "Point", "Reason", "Driver", "Verdict", "Why", "Method", "Chose", "Remarks", "Slowest host"),
+    *(
+        "Back end",
+        "Command",
+        "Environment",
+        "Modules",
+        "CPUs of the first workers",
+        "Against",
+        "What",
+        "Before",
+        "After",
+    ),
 }
 CEILINGS: dict[str, tuple[str, Callable[[float], str]]] = {
     "Memory bandwidth": ("bandwidth", words.rate),
@@ -29,6 +35,7 @@ CEILINGS: dict[str, tuple[str, Callable[[float], str]]] = {
     "Barrier": ("barrier_latency", words.seconds),
     "Launch": ("launch_latency", words.seconds),
 }
+FAULTS = {"remote_memory": "remote memory", "shared_gpu": "shared GPU", "far_from_gpu": "far from its GPU"}
 
 
 @dataclass(frozen=True)
@@ -47,149 +54,165 @@ class Table:
 
 
 def point_cells(point: Point) -> dict[str, str]:
-    return {"Study": point.study.name, "Series": point.series.label, "Point": words.place(point)}
+    return {"Study": point.study.name, "Series": point.series.label, "Point": words.planned_place(point)}
 
 
 def _place(measure: Measure) -> dict[str, str]:
-    axis = {"Cells": words.mesh(measure.point)} if measure.point.study.kind == "size" else {"Workers": str(measure.x)}
-    return axis | {"Series": measure.label}
+    return {measure.axis.capitalize(): words.tick(measure), "Series": measure.label}
 
 
 def _split(layout: Layout) -> str:
-    return f"{layout.ranks} × {layout.threads}"
+    remarks = [layout.placement] * (layout.placement != Layout.placement) + [f"smt={layout.smt}"] * (layout.smt > 1)
+    return ", ".join([f"{layout.ranks} × {layout.threads}", *remarks])
 
 
-def _value(estimate: Estimate | None, spell: Callable[[float], str]) -> str:
+def spelt(estimate: Estimate | None, spell: Callable[[float], str]) -> str:
     return spell(estimate.value) if estimate else words.NONE
 
 
-def _standings(verdicts: Iterable[Verdict]) -> dict[Measure, str]:
-    remarks = {Outcome.DIFFERENT: "", Outcome.TOO_FEW: ", too few repeats"}
-    standings = {}
-    for verdict in verdicts:
-        standings[verdict.leader] = "least median" if verdict.gaps else words.NONE
-        for gap in verdict.gaps:
-            standings[gap.measure] = words.ratio(gap.ratio) + remarks.get(gap.outcome, ", not significant")
-    return standings
+def _fastest_first(scaling: Scaling) -> list[Measure]:
+    return sorted(scaling.measures, key=lambda measure: (measure.x, measure.time.value))
 
 
-def points(scaling: Scaling, verdicts: list[Verdict], simulated: bool) -> Table:
-    """At each place, fastest first."""
-    nodes = max(measure.point.layout.nodes for measure in scaling.measures)
+def points(scaling: Scaling) -> Table:
+    several = any(measure.point.layout.nodes > 1 for measure in scaling.measures)
+    rows = [
+        _place(measure)
+        | {
+            "Runs": str(len(measure.times)),
+            "Simulated time" if scaling.simulated else "Time": words.seconds(measure.time.value),
+            "95% interval": words.time_interval(measure.time),
+            "Speed-up": spelt(scaling.speedup(measure), words.number),
+            "Efficiency": spelt(scaling.efficiency(measure), words.percent),
+            "Updates/s": spelt(measure.rate, words.large),
+            "Per node": spelt(measure.node_rate if several else None, words.large),
+            "Set-up": words.optional(measure.value("setup_s"), words.seconds),
+            "Answer": "unchecked" if measure.unchecked else words.NONE,
+        }
+        for measure in _fastest_first(scaling)
+    ]
+    own_bases = len(scaling.method_bases) > 1 and scaling.study.kind != "size"
+    remark = "; efficiency of each method against its own base" if own_bases else ""
+    return Table(f"Times, and speed-up against {words.base(scaling)}{remark}", rows)
+
+
+def _slowest_host(measure: Measure) -> str:
+    if measure.point.layout.nodes == 1 or not measure.slowest_hosts:
+        return words.NONE
+    ((host, count),) = measure.slowest_hosts.most_common(1)
+    return f"{host} ({count} of {len(measure.runs)})"
+
+
+def circumstances(scaling: Scaling) -> Table:
     rows = [
         _place(measure)
         | {
             "Ranks × threads": _split(measure.point.layout),
-            "Nodes": str(measure.point.layout.nodes) if nodes > 1 else words.NONE,
-            "Runs": str(len(measure.times)),
-            "Simulated time" if simulated else "Time": words.seconds(measure.time.value),
-            "95% interval": words.time_interval(measure.time),
-            "Speed-up": _value(scaling.speedup(measure), words.number),
-            "Efficiency": _value(scaling.efficiency(measure), words.percent),
             "Iterations": words.optional(measure.value("iterations"), "{:,.0f}".format),
-            "Against the fastest": standing,
+            "Chose": ", ".join(f"{CHOICES[key]} {value}" for key, value in measure.choices.items()) or words.NONE,
+            "Expected time": words.seconds(measure.expected.total) if measure.expected else words.NONE,
+            "Energy": words.optional(measure.value("energy_j"), words.joules),
+            "Slowest host": _slowest_host(measure),
+            "Remarks": ", ".join(text for fault, text in FAULTS.items() if measure.flagged(fault)) or words.NONE,
         }
-        for measure, standing in _standings(verdicts).items()
+        for measure in _fastest_first(scaling)
     ]
-    own_bases = len(scaling.method_bases) > 1 and scaling.study.kind != "size"
-    remark = "; efficiency of each method against its own base" if own_bases else ""
-    return Table(f"Speed-up against {words.base(scaling)}{remark}", rows)
+    return Table("How each point ran", rows)
 
 
-def exchange(scaling: Scaling, simulated: bool) -> Table:
+def _standings(scaling: Scaling, contest: Contest) -> list[dict[str, str]]:
+    measures = {measure.point.id: measure for measure in scaling.measures}
+    rows = []
+    for place, beaten in contest.beaten.items():
+        first = contest.fastest(place)
+        leader = measures[first.point(place).id]
+        for line in sorted(beaten, key=lambda line: line.log_times[place]) if len(beaten) > 1 else []:
+            measure = measures[line.point(place).id]
+            ratio = None if line is first else contest.gaps[first, line].times[place].ratio
+            undecided = "least median" if not ratio else "not shown slower" if ratio.interval else "too few repeats"
+            reasons = [cause(leader, measure) if beaten[line] else "", unlike(leader, measure)]
+            rows.append(
+                _place(measure)
+                | {
+                    "Time over the least (95%)": words.ratio(ratio) if ratio else words.NONE,
+                    "Verdict": "slower" if beaten[line] else undecided,
+                    "Why": "; ".join(filter(None, reasons)) or words.NONE,
+                }
+            )
+    return rows
+
+
+def standings(advice: Advice) -> list[Table]:
+    """One for each contest."""
+    scaling, found = advice.scaling, []
+    for contest in advice.contests:
+        subject = f"with {words.method(contest.method, scaling)}" if contest.method else "between methods"
+        found.append(Table(scaling.folders[0].labelled(f"Point by point, {subject}"), _standings(scaling, contest)))
+    return found
+
+
+def across_folders(scaling: Scaling) -> Table:
+    """Each method's fastest series in each folder against the first folder's, by cell updates a second."""
+    rows = []
+    for column in scaling.columns.values():
+        for method, measures in grouped((m for m in column if m.rate), lambda m: m.method).items():
+            by_folder = grouped(measures, lambda measure: measure.folder).values()
+            first, *others = (min(each, key=lambda measure: measure.time.value) for each in by_folder)
+            rows += [
+                _place(other)
+                | {
+                    "Method": words.method(method, scaling),
+                    "Against": first.label,
+                    "Updates/s": spelt(other.rate, words.large),
+                    "Ratio (95%)": words.ratio(rate_ratio(other, first)),
+                }
+                for other in others
+            ]
+    return Table("Folder against folder: separate sweeps, so the intervals leave out any drift between them", rows)
+
+
+def rate_ratio(measure: Measure, other: Measure) -> Estimate:
+    """The figure of merit of the one over that of the other."""
+    updates, others = (each.cells * (each.value("iterations") or 1) for each in (measure, other))
+    return ratio_estimate(other.times, measure.times).scaled(updates / others)
+
+
+def exchange(scaling: Scaling) -> Table:
     rows = [
         _place(measure)
         | {
-            "Simulated time" if simulated else "Time": words.seconds(time.value),
+            "Simulated time" if scaling.simulated else "Time": words.seconds(time.value),
             "95% interval": words.time_interval(time),
             "Of the solve": words.percent(time.value / measure.time.value),
             "Memory per node": words.optional(measure.value("exchange_bytes_per_node"), words.size),
         }
-        for measure in scaling.measures
-        if scaling.has_exchange and (time := measure.estimate("exchange_s"))
+        for measure in (scaling.measures if scaling.has_exchange else [])
+        if (time := measure.estimate("exchange_s"))
     ]
     return Table("The long-range exchange alone", rows)
 
 
-def rejected(results: Results) -> Table:
-    rows = [
-        point_cells(point) | {"Runs": str(count), "Reason": reason}
-        for (point, reason), count in results.rejections.items()
-    ]
-    rows += [
-        {
-            "Study": "(probe)",
-            "Series": probe.driver,
-            "Point": _split(probe.layout),
-            "Runs": "1",
-            "Reason": probe.rejected,
-        }
-        for probe in results.probes
-        if probe.rejected
-    ]
+def rejected(folders: Sequence[Folder]) -> Table:
+    rows = []
+    for folder in folders:
+        rows += [
+            point_cells(point) | {"Series": folder.labelled(point.series.label), "Runs": str(count), "Reason": reason}
+            for (point, reason), count in folder.results.rejections.items()
+        ]
+        rows += [
+            {"Study": "(probe)", "Series": folder.labelled(probe.driver), "Point": _split(probe.layout), "Runs": "1"}
+            | {"Reason": probe.rejected}
+            for probe in folder.results.probes
+            if probe.rejected
+        ]
     return Table("Rejected runs", rows)
 
 
-def ceilings(results: Results) -> Table:
+def ceilings(folder: Folder) -> Table:
     rows = [
-        {"Driver": probe.driver, "Ranks × threads": _split(probe.layout)}
+        {"Driver": probe.driver, "Ranks × threads": _split(probe.layout), "Nodes": str(probe.layout.nodes)}
         | {name: words.optional(lookup(probe.record, f"probe.{key}"), spell) for name, (key, spell) in CEILINGS.items()}
-        for probe in sorted(results.probes, key=lambda probe: (probe.layout.workers, probe.driver))
+        for probe in sorted(folder.results.probes, key=lambda probe: (probe.layout.workers, probe.driver))
         if probe.record and not probe.rejected
     ]
-    return Table(f"The probe's ceilings{', simulated' if results.simulated else ''}", rows)
-
-
-def facts(results: Results) -> dict[str, str]:
-    """What the runs say of the machine and the build."""
-    records = [run.record for run in results.runs if run.record]
-    found = {
-        name: sorted({str(lookup(record, path) or "") for record in records} - {""}) for name, path in FACTS.items()
-    }
-    days = sorted(started[:10] for record in records if (started := record.get("started")))
-    found["Run on"] = [" to ".join(dict.fromkeys(days[:1] + days[-1:]))] if days else []
-    return {name: "; ".join(values) for name, values in found.items() if values}
-
-
-def _shares_a_gpu(run: Run) -> bool:
-    gpus = [(seat["host"], seat["gpu"]) for seat in lookup(run.record, "placement.workers") or [] if seat["gpu"]]
-    return len(set(gpus)) < len(gpus)
-
-
-def cautions(results: Results, studies: list[Scaling]) -> list[str]:
-    """What a reader must know before trusting the figures."""
-    measures = [measure for scaling in studies for measure in scaling.measures]
-    total = len(results.points)
-    unrun = total - len(grouped((run for run in results.runs if run.counts or run.rejected), lambda run: run.point.id))
-    bad = results.rejections.total()
-    few = sum(measure.time.interval is None for measure in measures)
-    lost_bases = [s.study.name for s in studies if s.study.base not in (None, s.base.label)]
-    mixed = [s.study.name for s in studies if any(len(s.recorded(FACTS[part])) > 1 for part in ("CPU", "GPU"))]
-    outside = [run for run in results.runs if run.counts and run.point.series.outside]
-    unchecked = sorted({run.point.series.label for run in outside if run.answer is None})
-    notes = {
-        "SIMULATED: every time here comes from SimGrid on a described cluster, not from a real one.": results.simulated,
-        "A worker of a CUDA series is a rank on a GPU; any other worker is one core.": any(
-            scaling.mixes_cores_and_gpus for scaling in studies
-        ),
-        "At some points ranks share a GPU, so more workers do not mean more hardware.": any(
-            _shares_a_gpu(run) for run in results.runs if not run.rejected
-        ),
-        "At some points a rank had no core near its GPU, which slows its launches and staged halos.": any(
-            lookup(run.record, "placement.far_from_gpu") for run in results.runs if run.counts
-        ),
-        f"The points of {', '.join(mixed)} ran on more than one model of CPU or GPU, so they do not compare.": mixed,
-        "An outside program reports its own time, and its binding cannot be checked.": outside,
-        f"The answers of {', '.join(unchecked)} were not checked.": unchecked,
-        "With fixed work, methods are ranked by the cost of an iteration, not by the time to an answer.": any(
-            scaling.fixed_iterations and len(scaling.method_bases) > 1 for scaling in studies
-        ),
-        "A debug build ran: its times say little.": any(s.recorded("build.debug") for s in studies),
-        "No run has given a good time, so there is nothing to plot.": not measures,
-        f"The sweep is unfinished: {unrun} of {counted(total, 'point')} did not run.": unrun,
-        f"Left out: {counted(bad, 'rejected run')}. The table of rejected runs gives the reasons.": bad,
-        f"{few} of {counted(len(measures), 'point')} had fewer than {MIN_REPEATS} good runs,"
-        " too few for a 95% interval of the median.": few,
-        f"The base that the sweep names has no good run in {', '.join(lost_bases)}; another stands in.": lost_bases,
-    }
-    return [note for note, applies in notes.items() if applies]
+    return Table(f"The probe's ceilings{', simulated' if folder.results.simulated else ''}", rows)

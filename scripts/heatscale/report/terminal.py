@@ -1,7 +1,6 @@
 """Prints text and tables. Names come from users, so nothing is read as markup."""
 
 import textwrap
-from itertools import zip_longest
 
 from rich import box
 from rich.console import Console
@@ -9,7 +8,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from heatscale.report import tables, words
-from heatscale.report.verdict import Verdict
+from heatscale.report.advice import Advice
 
 
 class Terminal:
@@ -39,12 +38,10 @@ class Terminal:
             grid.add_row(*(Text(words.printable(row[name])) for name in columns))
         self.console.print(grid)
 
-    def verdicts(self, verdicts: list[Verdict]) -> None:
-        places = [words.place(verdict.leader.point) + "  " for verdict in verdicts]
-        margin = max(map(len, places))
-        self.line()
-        for place, verdict in zip(places, verdicts, strict=True):
-            width = max(20, self.console.width - margin)
-            lines = [line for finding in verdict.findings for line in textwrap.wrap(str(finding), width)]
-            for start, line in zip_longest([place], lines, fillvalue=""):
-                self.line(start.rjust(margin) + line)
+    def advice(self, advice: Advice) -> None:
+        width = max(40, min(120, self.console.width))
+        for topic in advice.topics:
+            self.line(f"{advice.scaling.folders[0].labelled(topic.heading)}:")
+            for finding in topic.findings:
+                for line in textwrap.wrap(str(finding), width, initial_indent="  - ", subsequent_indent="    "):
+                    self.line(line)

@@ -5,14 +5,19 @@ from collections.abc import Callable, Iterable, Sequence
 from math import floor, log10
 from pathlib import PurePath
 
+from heatscale.axis import Method
 from heatscale.plural import counted
-from heatscale.report.measures import Measure, Scaling
+from heatscale.report.measures import Measure
+from heatscale.report.scaling import Scaling
 from heatscale.results import Point
 from heatscale.statistics import Estimate
 
 NONE = "–"
 TIME_UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 BYTE_UNITS = {"TB": 1e12, "GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1}
+COUNT_UNITS = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3, "": 1}
+ENERGY_UNITS = {"MJ": 1e6, "kJ": 1e3, "J": 1, "mJ": 1e-3}
+MOST_NAMES = 4  # in one list
 KINDS = {"strong": "strong scaling", "weak": "weak scaling", "size": "size sweep"}
 
 
@@ -44,6 +49,14 @@ def rate(value: float) -> str:
     return f"{size(value)}/s"
 
 
+def large(value: float) -> str:
+    return _in_units(value, COUNT_UNITS).rstrip()
+
+
+def joules(value: float) -> str:
+    return _in_units(value, ENERGY_UNITS)
+
+
 def factor(value: float) -> str:
     return f"{number(value)}×"
 
@@ -70,13 +83,34 @@ def ratio(estimate: Estimate) -> str:
     return factor(estimate.value) + (f" ({interval(estimate)})" if estimate.interval else "")
 
 
+def quoted(label: str) -> str:
+    """A label in a sentence, where one of several words needs quotation marks."""
+    return f"“{label}”" if " " in label else label
+
+
 def name(measure: Measure) -> str:
-    """A series in a sentence, where a label of several words needs quotation marks."""
-    return f"“{measure.label}”" if " " in measure.label else measure.label
+    return quoted(measure.label)
 
 
-def listed(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}"
+def variant(measure: Measure) -> str:
+    """A series' label without its method, for where that is already said."""
+    series = measure.point.series
+    said = (series.solver, f"preconditioner={measure.method.preconditioner}")
+    return ", ".join(part for part in series.label.split(", ") if part not in said) or series.driver
+
+
+def method(one: Method, scaling: Scaling) -> str:
+    if one.program:
+        return one.program
+    preconditioner = f" + {one.preconditioner}" if one.preconditioner else ""
+    hardware = (" on GPUs" if one.on_gpu else " on CPUs") if scaling.mixes_cores_and_gpus else ""
+    return f"{one.solver or 'the solver'}{preconditioner}{hardware}"
+
+
+def listed(names: Sequence[str], last: str = "and") -> str:
+    if len(names) > MOST_NAMES:
+        names = [*names[: MOST_NAMES - 1], f"{len(names) - MOST_NAMES + 1} others"]
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else names[0]
 
 
 def mesh(point: Point) -> str:
@@ -87,9 +121,29 @@ def workers(point: Point) -> str:
     return counted(point.workers, "worker")
 
 
-def place(point: Point) -> str:
-    """Where a point lies on its study's axis."""
-    return f"{mesh(point)} cells" if point.study.kind == "size" else workers(point)
+def planned_place(point: Point) -> str:
+    """Where a point lies in its study, whatever the axis."""
+    nodes = f" on {point.layout.nodes} nodes" * (point.layout.nodes > 1)
+    return f"{mesh(point)} cells" if point.study.kind == "size" else workers(point) + nodes
+
+
+def tick(measure: Measure) -> str:
+    """Its place, without the unit."""
+    return mesh(measure.point) if measure.axis == "cells" else f"{measure.x:,}"
+
+
+def place(measure: Measure) -> str:
+    return f"{tick(measure)} cells" if measure.axis == "cells" else counted(measure.x, measure.axis[:-1])
+
+
+def span(scaling: Scaling, places: Iterable[int], link: str = "to") -> str:
+    """From the least of these places to the greatest."""
+    first, *others = (scaling.columns[x][0] for x in sorted(set(places)))
+    return f"{tick(first)} {link} {place(others[-1])}" if others else place(first)
+
+
+def at(scaling: Scaling, places: Iterable[int]) -> str:
+    return f"{'at' if scaling.axis == 'cells' else 'on'} {span(scaling, places)}"
 
 
 def _hardware(scaling: Scaling) -> str:
@@ -101,9 +155,11 @@ def _hardware(scaling: Scaling) -> str:
 def problem(scaling: Scaling) -> str:
     """What a study holds fixed."""
     study, first = scaling.study, scaling.measures[0].point
+    if not scaling.one_problem:
+        return f"{KINDS[study.kind]} of {PurePath(study.deck).name}, with other meshes or settings in each folder"
     fixed = {
         "strong": f"{mesh(first)} cells",
-        "weak": f"{mesh(first)} cells on {workers(first)}",
+        "weak": f"{mesh(first)} cells on {place(scaling.measures[0])}",
         "size": f"on {_hardware(scaling)}",
     }
     work = f", fixed at {counted(scaling.fixed_iterations, 'iteration')} a step" if scaling.fixed_iterations else ""
@@ -119,12 +175,12 @@ def title(scaling: Scaling) -> str:
 
 def stated(base: Measure) -> str:
     """A base with its absolute time."""
-    return f"{name(base)} on {workers(base.point)} ({seconds(base.time.value)})"
+    return f"{name(base)} on {place(base)} ({seconds(base.time.value)})"
 
 
 def base(scaling: Scaling) -> str:
     if scaling.study.kind == "size":
-        return f"{name(scaling.base)} at each size ({seconds(scaling.base.time.value)} at {place(scaling.base.point)})"
+        return f"{name(scaling.base)} at each size ({seconds(scaling.base.time.value)} at {place(scaling.base)})"
     return stated(scaling.base)
 
 

@@ -77,7 +77,7 @@ class _Runner:
         points = [task.point for task in self.tasks.values()]
         repeats = self.plan.sweep.repeats
         while True:
-            schedule = Schedule(points, repeats, cross_check(self.runs), forgiven=len(self.stored.runs))
+            schedule = Schedule(points, repeats, cross_check(self.runs), len(self.stored.runs), self.stored.points)
             if not (chosen := schedule.next_round()):
                 return
             self.progress.start_round(schedule, chosen)

@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from heatscale.axis import place_on, study_axis
+from heatscale.grouping import grouped
+from heatscale.leads import open_points
 from heatscale.results import Point, Repeats, Run
 from heatscale.statistics import median_estimate
 
@@ -12,8 +15,17 @@ TRIES = 2  # A point is given up after so many rejected runs in a row.
 
 
 class Schedule:
-    def __init__(self, points: Sequence[Point], repeats: Repeats, runs: Sequence[Run], forgiven: int = 0) -> None:
-        """The rejections among the first `forgiven` runs do not count against their points."""
+    def __init__(
+        self,
+        points: Sequence[Point],
+        repeats: Repeats,
+        runs: Sequence[Run],
+        forgiven: int = 0,
+        planned: Sequence[Point] = (),
+    ) -> None:
+        """The rejections among the first `forgiven` runs do not count against their points. `planned` is the whole
+        sweep, where `points` are one job's part of it."""
+        self.planned, self.runs = planned or points, runs
         self.points, self.repeats = [point for point in points if not point.retired], repeats
         self.times: dict[int, list[float]] = defaultdict(list)
         self.walls: dict[int, list[float]] = defaultdict(list)
@@ -46,7 +58,7 @@ class Schedule:
         return 0 if point.retired or self.given_up(point) else max(0, self.repeats.least - self.good_runs(point))
 
     def due(self) -> list[Point]:
-        """The points short of their repeats, and while the budget lasts those whose intervals are wide."""
+        """The points short of their repeats, and while the budget lasts those with wide intervals or open verdicts."""
         owed = [point for point in self.points if self.runs_owed(point)]
         return owed + (self._loose() if self.spent < self.repeats.budget else [])
 
@@ -58,13 +70,24 @@ class Schedule:
         return random.sample(chosen, len(chosen))
 
     def _loose(self) -> list[Point]:
-        """Rivals, the series at one place on a study's axis, go on together until all of them are tight."""
-        rivals = defaultdict(list)
-        for point in self.points:
-            if not self.given_up(point) and self.repeats.least <= self.good_runs(point) < self.repeats.most:
-                place = point.cells if point.study.kind == "size" else point.workers
-                rivals[point.study, point.layout.nodes, place].append(point)
-        return [point for group in rivals.values() if not all(map(self._tight, group)) for point in group]
+        """Rivals, the series at one place on a study's axis, go on together until all of them are tight and the
+        verdict between them is no longer open."""
+        able = [
+            point
+            for point in self.points
+            if not self.given_up(point) and self.repeats.least <= self.good_runs(point) < self.repeats.most
+        ]
+        if not able:
+            return []
+        axes = {study: study_axis(points) for study, points in grouped(self.planned, lambda p: p.study).items()}
+        rivals = grouped(able, lambda point: (point.study, point.layout.nodes, place_on(axes[point.study], point)))
+        undecided = open_points(self.planned, self.runs, self.repeats)
+        return [
+            point
+            for group in rivals.values()
+            if any(point.id in undecided or not self._tight(point) for point in group)
+            for point in group
+        ]
 
     def _tight(self, point: Point) -> bool:
         return median_estimate(self.times[point.id]).relative_width <= self.repeats.precision
