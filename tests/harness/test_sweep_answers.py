@@ -1,5 +1,6 @@
 """A sweep plots no wrong answer, and loses no right one."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from sweeping import ALONE, ONCE, needs_two_cores, script, stored, sweep, toml
 from conftest import BUILD, ROOT
 from heatscale.agreement import cross_check
 from heatscale.results import Layout, Point, Run, Series, Study
+from random_decks import random_deck
 
 FAULTS = ROOT / "tests/faults"
 ALL_SOLVERS = '["cg", "cg-classic", "pipecg", "chebyshev", "ppcg", "mgcg"]'
@@ -115,6 +117,35 @@ def test_healthy_fixed_work_is_kept_across_layouts_and_mirrors(tmp_path):
     runs = stored(tmp_path).runs
     assert [each.counts for each in runs] == [True] * 16
     assert not any(each.unchecked for each in runs if each.point.series.label == "cg, preconditioner=none")
+
+
+@needs_two_cores
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("first", range(0, 200, 20))
+def test_healthy_runs_on_random_decks_never_disagree(tmp_path, first):
+    text = f'{ONCE}[defaults]\ndrivers = "omp"\nnoise = 0.1\nenvironment = {{ OMP_WAIT_POLICY = "passive" }}\n'
+    for seed in range(first, first + 20):
+        draw, deck = random.Random(seed), toml(random_deck(seed, tmp_path)[0])
+        solver = draw.choice(["cg", "cg", "pipecg", "jacobi", "chebyshev", "ppcg", "mgcg"])
+        fixed = f'solvers = "{solver}"\niterations = {draw.choice([3, 10, 30, 100, 300])}\n'
+        fixed += f'variants = {{ preconditioner = "{draw.choice(["none", "none", "jac_diag", "jac_block"])}" }}'
+        for name, study in enumerate(
+            [
+                f'kind = "strong"\nworkers = [1, 2]\n{fixed}',
+                f'kind = "weak"\nworkers = 2\n{fixed}',
+                'kind = "weak"\nworkers = 2\nsolvers = ["cg", "mgcg"]',
+                'kind = "strong"\nworkers = 1\nsolvers = "pipecg"\neps = 1e-6',
+            ]
+        ):
+            text += f'[[study]]\nname = "{seed} {name}"\ndeck = {deck}\n{study}\n'
+    sweep(tmp_path, text, ALONE, exit=None)
+    runs = stored(tmp_path).runs
+    assert [
+        (each.point.study.name, each.rejected)
+        for each in runs
+        if not each.counts and "not converged" not in each.rejected
+    ] == []
+    assert sum(each.counts for each in runs) > 100
 
 
 @needs_two_cores

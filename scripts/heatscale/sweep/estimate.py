@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from heatscale import model
 from heatscale.results import Layout, Record, Series
+from heatscale.sweep.drivers import Driver
 from heatscale.sweep.machine import Machine
 
 # Rounded from runs on Zen 3 cores and an H100. Bandwidths are in the bytes that the solvers model.
@@ -16,7 +17,7 @@ HOP_IN_NODE, HOP_BETWEEN_NODES, HOP_BETWEEN_GPUS = 0.5e-6, 2e-6, 15e-6
 LINK_BANDWIDTH = 5e9  # of a worker's halos, with packing
 
 UNTUNED = 2.5  # how much slower another program or the portable kernels are taken to be
-LAUNCH, GPU_START, RANK_START = 0.2, 0.7, 0.005  # seconds; the last for each rank of a node
+LAUNCH, MPI_START, GPU_START, RANK_START = 0.09, 0.2, 0.6, 0.005  # seconds; the last for each rank of a node
 SETUP_BYTES = 12  # Painting, first touch and the checks cost as much as moving a run's memory so many times.
 PROBE = 1.0  # seconds, beside the launch
 SIMULATED_MESSAGE = 270e-6  # seconds that SimGrid takes to play one rank's exchange or reduction
@@ -36,7 +37,7 @@ def cache_bytes(machine: Machine, layout: Layout, on_gpu: bool) -> float:
     return GPU_CACHE * machine.gpus_for(layout) * layout.nodes if on_gpu else machine.cache_bytes(layout)
 
 
-def estimate(plan: Record, series: Series, layout: Layout, machine: Machine, tuned: bool) -> Estimate:
+def estimate(plan: Record, driver: Driver, series: Series, layout: Layout, machine: Machine) -> Estimate:
     """`plan` is what the driver says of the point."""
     cost, iterations, cells = plan["cost"], plan["iterations"], math.prod(plan["problem"]["cells"])
     working_set, cache = cost["working_set"] * cells, cache_bytes(machine, layout, series.on_gpu)
@@ -52,11 +53,11 @@ def estimate(plan: Record, series: Series, layout: Layout, machine: Machine, tun
     ceilings = _ceilings(machine, layout, series.on_gpu, working_set <= cache)
     times = model.expected(work, ceilings)
     arithmetic = work.passes * cells * (dims - 1) / layout.workers / (GPU_STENCILS if series.on_gpu else CORE_STENCILS)
-    compute = max(times.memory, arithmetic) * (1 if tuned else UNTUNED)
+    compute = max(times.memory, arithmetic) * (1 if driver.is_tuned(series.options) and not series.outside else UNTUNED)
     solve = compute + times.waits
 
     setup = SETUP_BYTES * plan["memory"] / layout.workers / CORE_BANDWIDTH
-    launch = LAUNCH + GPU_START * series.on_gpu + RANK_START * layout.ranks / layout.nodes
+    launch = LAUNCH + MPI_START * driver.ranks + GPU_START * series.on_gpu + RANK_START * layout.ranks / layout.nodes
     wall = launch + setup + solve
     if machine.simulated:  # One core plays all the ranks.
         wall = LAUNCH + layout.ranks * (setup + compute + SIMULATED_MESSAGE * (work.halo_exchanges + work.reductions))

@@ -23,6 +23,7 @@ from heatscale.sweep.problems import drift_of, goal_of, problem_of, short_digest
 from heatscale.sweep.process import Launch
 from heatscale.sweep.runtime import Runtime
 from heatscale.sweep.settings import path_from
+from heatscale.sweep.sizing import cache_multiple
 from heatscale.sweep.spec import Sweep
 
 DECK, RECORD = "tea.in", "record.json"
@@ -110,8 +111,7 @@ class TaskMaker:
                 probe = place(Launch([str(executable), "--probe", "--json", RECORD]))
         bare = replace(bare, command=[*runtime.wrapper, *bare.command])
 
-        tuned = not program and each.driver.is_tuned(series.options)
-        expected = estimate(plan, series, layout, machine, tuned)
+        expected = estimate(plan, each.driver, series, layout, machine)
         by_size, launch = study.kind == "size", place(bare)
         own = replace(runtime, wrapper=())
         takes_one = each.driver.has("preconditioner", series.solver)  # The other solvers bring their own.
@@ -197,6 +197,7 @@ def _check_follows(program: Program, candidate: Candidate) -> None:
     varied = [
         (study.kind == "weak" and candidate.layout.workers > 1, ["mirror"], "be in a weak study"),
         (len(study.cells) > 1, ["nx", "ny", "nz"], "run several sizes"),
+        (any(map(cache_multiple, study.cells)), ["nx", "ny", "nz"], "run a mesh that follows the cache"),
         (len(candidate.source.solvers) > 1, ["solver"], "run several solvers"),
         (bool(candidate.series.options), ["preconditioner"], "be given a preconditioner"),
         ("noise" in study.work, ["noise"], "solve a problem with noise"),
