@@ -59,7 +59,7 @@ def test_models_are_judged_within_a_method_and_methods_apart():
 def test_a_tie_does_not_hide_a_loser():
     sweep = cluster({1: ideal(58), 8: ideal(40), 16: ideal(40)})
     assert uses(sweep) == [({split(8), split(16)}, 1, 64)]
-    (lead, _) = findings(sweep, "use")[0].data["leads"]
+    (lead,) = findings(sweep, "use")[0].data["leads"]
     assert (lead["slower"], lead["low"] < 1.45 < lead["high"]) == ("mpi", True)
     assert said(sweep, "avoid")[0].startswith("Avoid mpi on 1 to 64 nodes")
 

@@ -125,7 +125,7 @@ def _of_folder(results: Results, advice: list[Advice]) -> Iterator[str]:
 
 
 def _across_folders(studies: list[Scaling]) -> Iterator[str]:
-    yield "These folders are separate sweeps, not interleaved. Each is judged by itself; none is against another."
+    yield "These folders are separate sweeps, not interleaved. Each gets its own recommendation."
     for scaling in studies:
         if not scaling.one_problem:
             yield f"In {scaling.study.name}, the folders differ in mesh or settings: compare rates, not times."

@@ -10,7 +10,7 @@ from matplotlib.ticker import NullLocator
 from heatscale.report import words
 from heatscale.report.laws import Amdahl, amdahl_fit
 from heatscale.report.measures import Measure
-from heatscale.report.panel import GUIDE, Panel, Quantity, time_unit
+from heatscale.report.panel import GUIDE, MANY_SERIES, Panel, Quantity, time_unit
 from heatscale.statistics import Estimate
 
 Curve = Callable[[Panel], None]
@@ -72,6 +72,8 @@ def efficiency(panel: Panel) -> None:
     panel.plot(f"{panel.scaling.study.kind.capitalize()} efficiency (%)", panel.scaling.efficiency, 100)
     panel.ideal(lambda _: 100)
     panel.zero_y()
+    if len(panel.group.lines) > MANY_SERIES:  # They need the room.
+        panel.axes.set_ylim(bottom=10 * (panel.axes.dataLim.intervaly[0] // 10))
     panel.mark_choices()
 
 

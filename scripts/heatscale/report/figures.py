@@ -2,7 +2,7 @@
 
 from heatscale.report import curves, words
 from heatscale.report.chart import Chart, chart_of
-from heatscale.report.panel import Group, Legend, Panel, choice_changes
+from heatscale.report.panel import MANY_SERIES, Group, Legend, Panel, by_method, choice_changes
 from heatscale.report.scaling import Scaling
 
 
@@ -17,6 +17,8 @@ def scaling_figure(scaling: Scaling) -> Chart:
         bases = "; ".join(words.stated(measure) for measure in scaling.method_bases.values())
         chart.note += ". Efficiency: each method against its own base"
         chart.caption += f" Efficiency has one base for each method: {bases}."
+    if any(len(group.lines) > MANY_SERIES for group in by_method(scaling)) and not sizes:
+        chart.caption += " Among the efficiencies, series stand a little to the side of their place."
     if setup:
         chart.caption += " Set-up, the time before the first iteration, is in no other panel."
     if any(map(choice_changes, scaling.lines.values())):

@@ -151,7 +151,7 @@ class Panel:
     def fan_out(self) -> None:
         """Call before drawing, where the curves lie about level. Many series then stand aside, so that all show."""
         if len(self.group.lines) > MANY_SERIES and len(self.columns) > 1:
-            self.reach = min(b / a for a, b in pairwise(self.columns)) ** 0.3
+            self.reach = min(b / a for a, b in pairwise(self.columns)) ** 0.22
 
     def log_y(self, least_span: float = 1.5) -> None:
         """Call after drawing. The ticks are plain numbers, however narrow the range."""

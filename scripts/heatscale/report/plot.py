@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
+from typing import Literal
 
 import matplotlib.style
 from matplotlib import rcParams
@@ -15,11 +17,11 @@ from heatscale.report.chart import FORMATS, UNDATED, legend_columns, machines
 from heatscale.report.curves import CURVES
 from heatscale.report.drawing import paper_style
 from heatscale.report.measures import load_folders
-from heatscale.report.panel import Group, Legend, Panel, by_method, wrapped
+from heatscale.report.panel import MANY_SERIES, Group, Legend, Panel, by_method, wrapped
 from heatscale.report.scaling import Scaling, scalings
 
 COLUMN = 3.4  # inches
-PANEL_HEIGHT = 2.3  # inches, with its axes' labels
+PANEL_HEIGHT = 2.4  # inches, with its axes' labels
 LEAST_SIDE, MOST_SIDE = 1.5, 40  # inches
 
 
@@ -78,6 +80,21 @@ def _size(text: str | None) -> tuple[float, float | None]:
     return width, height[0] if height else None
 
 
+def _points(setting: Literal["axes.labelsize", "legend.fontsize"]) -> float:
+    return FontProperties(size=rcParams[setting]).get_size_in_points()
+
+
+def _add_legend(figure: Figure, legend: Legend, width: float) -> int:
+    """Returns its lines. A long one is set a little smaller if that gives it another column."""
+    handles, labels = zip(*((handle, wrapped(text, 36)) for handle, text in legend.entries()), strict=True)
+    sizes = [share * _points("legend.fontsize") for share in ((1, 0.86) if len(labels) > MANY_SERIES else (1,))]
+    fits = {size: legend_columns(list(labels), width, size, 3.6 * size / 72) for size in sizes}
+    size = max(fits, key=fits.__getitem__)
+    spacing = {"handlelength": 2.2, "handletextpad": 0.5, "columnspacing": 0.9, "labelspacing": 0.3}
+    figure.legend(handles, labels, ncols=fits[size], fontsize=size, loc="outside lower center", **spacing)
+    return ceil(sum(len(label.splitlines()) for label in labels) / fits[size])
+
+
 def _draw(request: Request, scaling: Scaling, group: Group) -> Figure:
     width, height = _size(request.size)
     figure, legend = Figure(layout="constrained"), Legend([group])
@@ -85,20 +102,17 @@ def _draw(request: Request, scaling: Scaling, group: Group) -> Figure:
     CURVES[request.quantity](panel)
     if not legend.handles:
         raise InputError(f"these runs give nothing to draw for '{request.quantity}'")
-    panel.axes.set_ylabel(panel.quantity + ", simulated" * scaling.simulated)
+    label_size = _points("axes.labelsize")
+    panel.axes.set_ylabel(wrapped(panel.quantity + ", simulated" * scaling.simulated, int(240 / label_size)))
     heading = f"{words.title(scaling)}; {machines(scaling)}"
     if request.quantity == "speedup":
         heading += f". Base: {words.base(scaling)}"
     title = heading if request.title is None else request.title
-    size = FontProperties(size=rcParams["legend.fontsize"]).get_size_in_points()
+    size = _points("legend.fontsize")
     if title:
         title = wrapped(title, int(115 * width / size), 6)
         figure.suptitle(title, x=0.01, ha="left", size=size)
-    handles, labels = zip(*((handle, wrapped(text)) for handle, text in legend.entries()), strict=True)
-    columns = legend_columns(list(labels), width, size, 3.6 * size / 72)
-    spacing = {"handlelength": 2.2, "handletextpad": 0.5, "columnspacing": 0.9, "labelspacing": 0.3}
-    figure.legend(handles, labels, ncols=columns, loc="outside lower center", **spacing)
-    text_lines = len(title.splitlines()) + -(-sum(len(label.splitlines()) for label in labels) // columns)
+    text_lines = len(title.splitlines()) + _add_legend(figure, legend, width)
     figure.set_size_inches(width, height or PANEL_HEIGHT * max(1, width / 5) + 1.35 * size / 72 * text_lines)
     return figure
 

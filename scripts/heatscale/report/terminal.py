@@ -41,7 +41,7 @@ class Terminal:
     def advice(self, advice: Advice) -> None:
         width = max(40, min(120, self.console.width))
         for topic in advice.topics:
-            self.line(f"{advice.scaling.folders[0].labelled(topic.heading)}:")
+            self.line(f"{advice.heading(topic)}:")
             for finding in topic.findings:
                 for line in textwrap.wrap(str(finding), width, initial_indent="  - ", subsequent_indent="    "):
                     self.line(line)
