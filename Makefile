@@ -123,4 +123,5 @@ include mk/setup.mk
 include mk/install.mk
 include mk/test.mk
 include mk/flavours.mk
+include mk/platforms.mk
 include mk/lint.mk

@@ -2,6 +2,7 @@
 
 #include "comm/worker.h"
 #include "machine/library.h"
+#include "machine/placement.h"
 #include "machine/rapl.h"
 
 #include <math.h>
@@ -10,7 +11,7 @@
 // Seconds. The shortest counters hold 65 kJ, which a package takes in about two minutes.
 enum { RAPL_PERIOD = 10 };
 
-// A rank's first thread reads its GPU's counter, and a node's first rank the CPUs'.
+// Each worker reads its GPU's counter, and a node's first worker the CPUs'.
 struct hs_energy_meter {
     double started;
     bool reads_cpus;
@@ -40,13 +41,12 @@ static double gpu_joules(const hs_energy_meter *meter) {
 
 hs_energy_meter *hs_energy_start(hs_comm *comm, const char *gpu) {
     hs_energy_meter *meter = hs_calloc(1, sizeof *meter);
-    const bool reads = comm->member == 0 && !comm->job->simulated;
-    if (reads && gpu) {
-        meter->gpu_share = 1.0 / hs_job_ranks_sharing(gpu);
+    if (gpu) {
+        meter->gpu_share = 1.0 / hs_workers_sharing_gpu(comm, gpu);
         open_nvml(meter, gpu);
     }
     hs_comm_sync(comm, HS_JOB); // NVML is slow to start
-    meter->reads_cpus = reads && comm->job->node_rank == 0;
+    meter->reads_cpus = comm->member == 0 && comm->job->node_rank == 0 && !comm->job->simulated;
     meter->rapl = meter->reads_cpus ? hs_rapl_start("", RAPL_PERIOD) : NULL;
     meter->gpu_start = gpu_joules(meter);
     meter->started = hs_clock();

@@ -61,24 +61,25 @@ static hwloc_bitmap_t numa_nodes_of(const hs_cpus *cpus) {
 
 static void note_cpus(void *cpus, int thread, const void *context) {
     (void)thread, (void)context;
-    if (!hs_job_simulated())
-        *(hs_cpus *)cpus = hs_cpus_allowed();
+    *(hs_cpus *)cpus = hs_cpus_allowed();
 }
 
-static hs_location locate(int thread, const hs_cpus *cpus, const char *gpu) {
-    hs_location location = {.rank = hs_job_rank(), .thread = thread};
-    snprintf(location.gpu, sizeof location.gpu, "%s", gpu ? gpu : "");
+static void locate(void *item, int thread, const void *context) {
+    const hs_location *worker = context;
+    hs_location *location = item;
+    *location = *worker;
+    location->thread += thread;
     if (hs_job_simulated()) {
-        memcpy(location.host, hs_job()->net->host, sizeof location.host);
-        return location;
+        memcpy(location->host, hs_job()->net->host, sizeof location->host);
+        return;
     }
-    hwloc_bitmap_t set = hs_cpus_bitmap(cpus), nodes = numa_nodes_of(cpus);
-    hwloc_bitmap_list_snprintf(location.cpus, sizeof location.cpus, set);
-    hwloc_bitmap_list_snprintf(location.numa, sizeof location.numa, nodes);
+    const hs_cpus cpus = hs_cpus_allowed();
+    hwloc_bitmap_t set = hs_cpus_bitmap(&cpus), nodes = numa_nodes_of(&cpus);
+    hwloc_bitmap_list_snprintf(location->cpus, sizeof location->cpus, set);
+    hwloc_bitmap_list_snprintf(location->numa, sizeof location->numa, nodes);
     hwloc_bitmap_free(set);
     hwloc_bitmap_free(nodes);
-    gethostname(location.host, sizeof location.host - 1);
-    return location;
+    gethostname(location->host, sizeof location->host - 1);
 }
 
 static double first_cache(const hs_cpus *cpus, hwloc_obj_type_t level) {
@@ -108,51 +109,77 @@ static void describe_machine(hs_machine *machine, const hs_cpus *cpus) {
     machine->huge_page = hs_proc_huge_page();
 }
 
-static bool far_from_gpu(const hs_cpus *cpus, const char *gpu) {
-    const hs_cpus near = hs_cpus_near(cpus, "", gpu);
-    return !hs_cpus_count(&near, HWLOC_OBJ_PU);
-}
-
-// Collective over the ranks. `cpus` are those of each of this rank's threads.
-static void judge(hs_placement *placement, const hs_cpus *cpus, const char *gpu, size_t gpu_cache) {
-    const hs_ranks *job = hs_job();
+// Collective. Only a rank's first worker fills anything in.
+static void judge_cpus(hs_comm *comm, hs_placement *placement) {
+    const hs_ranks *job = comm->job;
+    hs_cpus *cpus = gather_from_threads(comm, sizeof *cpus, note_cpus, NULL);
+    if (!cpus)
+        return;
     const int count = job->node_ranks * job->threads;
     hs_cpus *node = hs_ranks_all_gather(HS_NODE, cpus, sizeof(hs_cpus) * (size_t)job->threads);
     const hs_cpus used = hs_cpus_union(node, count);
-    const int gpu_sharers = gpu ? hs_job_ranks_sharing(gpu) : 0;
     double cache = 0;
-    if (gpu)
-        cache = (double)gpu_cache / gpu_sharers;
-    else if (job->node_rank == 0)
+    if (job->node_rank == 0)
         cache = all_caches(&used, HWLOC_OBJ_L2CACHE) + all_caches(&used, HWLOC_OBJ_L3CACHE);
     hs_ranks_reduce(HS_JOB, HS_SUM, &cache, 1);
 
-    const bool on_bus = gpu && strchr(gpu, ':'); // other devices have only a number
-    enum { SHARED_CORES, WIDEST, FAR, SHARED_GPU, LOAD, FIGURES };
+    enum { SHARED, WIDEST, LOAD, FIGURES };
     double worst[FIGURES] = {[LOAD] = -1};
-    worst[SHARED_CORES] = job->node_rank == 0 && hs_cpus_contended(node, count, HWLOC_OBJ_CORE);
-    for (int thread = 0; thread < job->threads && !gpu; thread++)
+    worst[SHARED] = job->node_rank == 0 && hs_cpus_contended(node, count, HWLOC_OBJ_CORE);
+    for (int thread = 0; thread < job->threads; thread++)
         worst[WIDEST] = fmax(worst[WIDEST], hs_cpus_count(&cpus[thread], HWLOC_OBJ_CORE));
-    worst[FAR] = on_bus && far_from_gpu(cpus, gpu);
-    worst[SHARED_GPU] = on_bus && gpu_sharers > 1;
     getloadavg(&worst[LOAD], 1);
     hs_ranks_reduce(HS_JOB, HS_MAX, worst, FIGURES);
-    free(node);
 
-    placement->shared_cores = worst[SHARED_CORES] > 0;
+    placement->shared_cores = worst[SHARED] > 0;
     placement->unbound = worst[WIDEST] > 1;
-    placement->far_from_gpu = worst[FAR] > 0;
-    placement->shared_gpu = worst[SHARED_GPU] > 0;
     placement->machine.load = worst[LOAD] < 0 ? NAN : worst[LOAD];
     placement->machine.cache_in_use = cache;
     describe_machine(&placement->machine, cpus);
+    free(node);
+    free(cpus);
+}
+
+typedef char gpu_id[sizeof(hs_location){0}.gpu];
+
+static void note_gpu(void *id, int thread, const void *gpu) {
+    if (thread == 0)
+        snprintf(id, sizeof(gpu_id), "%s", (const char *)gpu);
+}
+
+int hs_workers_sharing_gpu(hs_comm *comm, const char *gpu) {
+    const hs_ranks *job = comm->job;
+    gpu_id *rank = gather_from_threads(comm, sizeof *rank, note_gpu, gpu);
+    gpu_id *own =
+        rank ? hs_ranks_all_gather(HS_NODE, rank, sizeof *rank * (size_t)job->threads) : NULL;
+    gpu_id *node = hs_team_share(comm, own)[0];
+    int sharers = 0;
+    for (int n = 0; n < job->node_ranks * job->threads; n++)
+        sharers += strcmp(node[n], gpu) == 0;
+    hs_team_sync(comm);
+    free(own);
+    free(rank);
+    return sharers;
+}
+
+// Collective. A worker that only drives a GPU may move among cores, and its cache is the GPU's.
+static void judge_gpus(hs_comm *comm, hs_placement *placement, const char *gpu, size_t gpu_cache) {
+    const int sharers = hs_workers_sharing_gpu(comm, gpu);
+    const bool on_bus = strchr(gpu, ':'); // other devices have only a number
+    const hs_cpus cpus = hs_cpus_allowed(), near = hs_cpus_near(&cpus, "", gpu);
+    enum { CACHE, FAR, SHARED, FIGURES };
+    double sums[FIGURES] = {[CACHE] = (double)gpu_cache / sharers,
+                            [FAR] = !hs_cpus_count(&near, HWLOC_OBJ_PU),
+                            [SHARED] = on_bus && sharers > 1};
+    hs_comm_reduce(comm, HS_JOB, HS_SUM, sums, FIGURES);
+    placement->machine.cache_in_use = sums[CACHE];
+    placement->far_from_gpu = sums[FAR] > 0;
+    placement->shared_gpu = sums[SHARED] > 0;
+    placement->unbound = false;
 }
 
 hs_placement hs_placement_collect(hs_comm *comm, const char *gpu, size_t gpu_cache) {
     const hs_ranks *job = comm->job;
-    hs_cpus *cpus = gather_from_threads(comm, sizeof *cpus, note_cpus, NULL);
-    if (!cpus)
-        return (hs_placement){0};
     hs_placement placement = {.count = job->ranks * job->threads,
                               .nodes = job->nodes,
                               .machine = {.cpu = "simulated", .load = NAN},
@@ -160,14 +187,15 @@ hs_placement hs_placement_collect(hs_comm *comm, const char *gpu, size_t gpu_cac
     snprintf(placement.machine.wait_policy, sizeof placement.machine.wait_policy, "%s",
              job->wait_policy);
     if (!job->simulated)
-        judge(&placement, cpus, gpu, gpu_cache);
+        judge_cpus(comm, &placement);
+    if (gpu)
+        judge_gpus(comm, &placement, gpu, gpu_cache);
 
-    hs_location *own = hs_calloc((size_t)job->threads, sizeof *own);
-    for (int thread = 0; thread < job->threads; thread++)
-        own[thread] = locate(thread, &cpus[thread], gpu);
-    free(cpus);
-    placement.locations = gather_from_ranks(own, sizeof *own);
-    return job->rank == 0 ? placement : (hs_placement){0};
+    hs_location worker = {.rank = job->rank, .thread = comm->member};
+    snprintf(worker.gpu, sizeof worker.gpu, "%s", gpu ? gpu : "");
+    hs_location *own = gather_from_threads(comm, sizeof *own, locate, &worker);
+    placement.locations = own ? gather_from_ranks(own, sizeof *own) : NULL;
+    return placement.locations ? placement : (hs_placement){0};
 }
 
 // ---- After it

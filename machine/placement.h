@@ -34,8 +34,8 @@ typedef struct {
     int nodes;
     bool shared_cores; // some workers have fewer cores between them than their number
     bool unbound;      // some worker that computes on the CPU may run on more than one core
-    bool far_from_gpu; // some rank has no CPU near its GPU
-    bool shared_gpu;   // some GPU serves several ranks
+    bool far_from_gpu; // some worker has no CPU near its GPU
+    bool shared_gpu;   // some GPU serves several workers
     hs_machine machine;
 
     hs_usage *usages;    // in the same order; NULL until hs_placement_conclude sets these four
@@ -44,9 +44,12 @@ typedef struct {
     int slowest;         // the thread that computed longest
 } hs_placement;
 
-// Collective. Worker 0 gets the result, and the others zeros. `gpu` is the bus id of this rank's
+// Collective. Worker 0 gets the result, and the others zeros. `gpu` is the bus id of this worker's
 // GPU, or NULL, and `gpu_cache` the bytes of its L2.
 hs_placement hs_placement_collect(hs_comm *comm, const char *gpu, size_t gpu_cache);
+
+// Collective. How many workers of this node use the GPU with this bus id, the caller included.
+int hs_workers_sharing_gpu(hs_comm *comm, const char *gpu);
 
 // Collective, after the solve; only worker 0's `placement` is used. `field` is one of the worker's,
 // which stands for them all.

@@ -1,9 +1,12 @@
 """The evidence in a record: placement, phases, traffic, memory and the probe."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
+
+from conftest import MPIEXEC
 
 CPUS = sorted(os.sched_getaffinity(0))
 SHORT = ["oblong", "--iterations", 20, "--steps", 2]
@@ -19,7 +22,7 @@ several_cores = pytest.mark.skipif(CORES < 2, reason="needs two cores")
 
 
 def cpus(record):
-    return [seat["cpus"] for seat in record["placement"]["workers"]]
+    return [worker["cpus"] for worker in record["placement"]["workers"]]
 
 
 def flags(record):
@@ -118,3 +121,51 @@ def test_huge_pages_can_be_turned_off(run):
 def test_the_probe_measures_every_ceiling(run):
     probe = run("hybrid", None, "--probe", "--threading", "loop", workers=(2, 2)).record["probe"]
     assert all(value > 0 for value in probe.values()), probe
+
+
+@pytest.mark.parametrize("threading", ["spmd", "loop"])
+def test_the_slowest_worker_and_each_workers_pages_are_named(run, threading):
+    record = run("hybrid", *SHORT, "--threading", threading, workers=(2, 2)).record
+    slowest, workers = record["slowest"], record["placement"]["workers"]
+    assert slowest["compute"] == record["steady"]["phases"]["compute"]["max"]
+    assert all(slowest[key] == workers[slowest["worker"]][key] for key in ("rank", "thread", "host"))
+    assert all(worker["memory_numa"] for worker in workers)
+
+
+# On CPUs, PoCL plays as many devices as this lists.
+def devices(count):
+    return {"POCL_DEVICES": " ".join(["pthread"] * count)}
+
+
+@pytest.fixture
+def mocks(build):
+    if not (build / "heatscale-opencl").exists():
+        pytest.skip("needs heatscale-opencl and PoCL")
+    return {"LD_LIBRARY_PATH": build / "tests/mocks"}
+
+
+@pytest.mark.parametrize(("count", "joules"), [(1, 30), (2, 60)])
+def test_the_energy_of_each_gpu_counts_once(run, mocks, count, joules):
+    energy = run("opencl", *SHORT, workers=2, env=mocks | devices(count)).record["energy"]
+    assert energy["source"].endswith("nvml")
+    assert energy["joules"] == joules or (energy["source"] == "rapl+nvml" and energy["joules"] > joules)
+
+
+def test_ranks_that_see_the_same_gpus_take_them_in_turn(run, mocks):
+    """As under srun --gpu-bind=closest, where ranks alternate between two sockets of two GPUs each."""
+    show = 'MOCK_GPUS=$((OMPI_COMM_WORLD_RANK % 2)):0,$((OMPI_COMM_WORLD_RANK % 2)):1 exec "$@"'
+    launcher = [*MPIEXEC, "-n", "3", "sh", "-c", f"shift 2; {show}", "sh"]
+    record = run("opencl", *SHORT, workers=3, launcher=launcher, env=mocks | devices(2)).record
+    assert [worker["gpu"][-1] for worker in record["placement"]["workers"]] == ["0", "0", "1"]
+
+
+def test_a_profiler_sees_the_phases_as_ranges(run, build):
+    profiler = build / "tests/mocks/libprofiler.so.1"
+    if b"InitializeInjectionNvtx2" not in profiler.read_bytes():
+        pytest.skip("needs NVTX's header, which comes with CUDA")
+    options = ["--steps", 1, "--iterations", 3, "--threading", "loop", "--output", "u.h5"]
+    done = run("omp", "exchange", *options, workers=2, env={"NVTX_INJECTION64_PATH": profiler})
+    ranges = re.findall(r"^range (\w+)$", done.stdout, re.MULTILINE)
+    assert set(ranges[1::2]) == {"end"}
+    assert len(ranges) % 2 == 0
+    assert set(ranges[::2]) == {name for name, spread in done.record["time"]["phases"].items() if spread["max"] > 0}

@@ -98,6 +98,12 @@ esac"""
     return build
 
 
+def stand_ins(tmp_path, **bodies):
+    for name, body in bodies.items():
+        script(tmp_path / "bin" / name, body)
+    return {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+
+
 def wait_for(condition, what):
     deadline = time.monotonic() + PATIENCE
     while not condition():

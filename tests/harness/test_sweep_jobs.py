@@ -6,7 +6,20 @@ from collections import Counter
 
 import pytest
 from slurm import private_slurm
-from sweeping import HOSTILE, ONCE, PATIENCE, alive, heatscale, needs_two_cores, script, stored, sweep, toml, wait_for
+from sweeping import (
+    HOSTILE,
+    ONCE,
+    PATIENCE,
+    alive,
+    heatscale,
+    needs_two_cores,
+    script,
+    stand_ins,
+    stored,
+    sweep,
+    toml,
+    wait_for,
+)
 
 STUDY = '[[study]]\nkind = "strong"\ndeck = "problem1"\n'
 
@@ -57,12 +70,6 @@ exec srun --mpi=pmix "$@" """,
     assert {(run.rejected, run.record["status"]) for run in after} == {(None, "passed")}
     assert len(calls.read_text()) == 7
     assert not list(tmp_path.rglob("pwned"))
-
-
-def stand_ins(tmp_path, **bodies):
-    for name, body in bodies.items():
-        script(tmp_path / "bin" / name, body)
-    return {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
 
 
 def test_a_job_for_each_node_count_and_none_twice(tmp_path):

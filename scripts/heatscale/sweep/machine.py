@@ -89,8 +89,8 @@ class Machine:
         return self.scheduler is not None and host.allocated_nodes() is None
 
     def gpus_for(self, layout: Layout) -> int:
-        """The GPUs in use on each node. Ranks take them in turn."""
-        return min(self.gpus, layout.ranks // layout.nodes)
+        """The GPUs in use on each node. Workers take them in turn."""
+        return min(self.gpus, layout.workers // layout.nodes)
 
     def map(self, layout: Layout, on_gpu: bool = False) -> NodeMap:
         """Where the workers go, which is the same on each node."""
