@@ -61,7 +61,7 @@ def methods(folder, *keys):
 
 
 def test_rivals_follow_the_first_series_choices(tmp_path):
-    series = build_that_chooses(tmp_path, "--cg-form recompute --halo-depth 3")
+    series = build_that_chooses(tmp_path, "--cg-form recompute --halo-depth 3 --inner-steps 2")
     sweep(tmp_path, ONCE + STUDY + series + 'solvers = ["cg", "ppcg"]', ALONE)
     found = methods(tmp_path, "cg_form", "halo_depth", "inner_steps")
     assert found["first, cg"] == found["second, cg"]
@@ -76,16 +76,19 @@ def test_a_choice_may_be_left_to_each_series_on_purpose(tmp_path):
     assert methods(tmp_path, "cg_form") == {"first, cg-form=auto": ["keep"], "second, cg-form=auto": ["recompute"]}
 
 
-def test_a_run_that_chose_otherwise_is_rejected_also_after_a_restart():
+def test_a_run_that_chose_otherwise_is_rejected():
     def point(number, workers=1, options=()):
         series = Series(f"s{number}", "mpi", "cg", options)
         return Point(number, Study("s", "strong", "d"), series, Layout(workers, 1, 1), (9, 9, 1))
 
+    def record(form):
+        return {"method": {"cg_form": form, "halo_depth": None, "inner_steps": None}}
+
     first, rival, larger, chosen = point(0), point(1), point(2, 2), point(3, 1, (("cg-form", "recompute"),))
     choices = Choices([first, rival, larger, chosen], [])
     assert list(map(choices.must_wait, [first, rival, larger, chosen])) == [False, True, False, False]
-    assert choices.fault(first, {"method": {"cg_form": "keep"}}) is None
-    faults = [choices.fault(each, {"method": {"cg_form": "recompute"}}) for each in (rival, larger, chosen)]
+    assert choices.fault(first, record("keep")) is None
+    faults = [choices.fault(each, record("recompute")) for each in (rival, larger, chosen)]
     assert faults == ["its cg-form was recompute, where its rivals had keep", None, None]
 
 
@@ -99,6 +102,14 @@ def test_a_study_does_without_a_form_that_one_series_lacks(tmp_path):
     commands = [line for line in dry_run(tmp_path, text).splitlines() if "--json" in line]
     assert ["--cg-form recompute" in line for line in commands] == [True] * 3
     assert "--cg-form" not in dry_run(tmp_path, text.replace('"cuda"', '"omp"'))
+
+
+def test_rivals_in_different_jobs_get_one_form_beforehand(tmp_path):
+    text = (
+        ONCE + '[[study]]\nkind = "strong"\ndeck = "problem1"\ndrivers = "mpi"\nworkers = 2\nworkers_per_node = [1, 2]'
+    )
+    output = sweep(tmp_path, text, GPU_NODE.replace("nodes = 1", "nodes = 2"), "--dry-run")
+    assert ["--cg-form recompute" in line for line in output.splitlines() if "--json" in line] == [True] * 2
 
 
 def test_variants_go_to_the_solvers_that_have_them(tmp_path):

@@ -1,7 +1,6 @@
 """From a sweep and a machine to the list of launches, each checked before any is made."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,7 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from heatscale.errors import InputError, about, note
-from heatscale.results import Results
+from heatscale.grouping import grouped
+from heatscale.results import Point, Results
 from heatscale.sweep import choices, sizing
 from heatscale.sweep.candidates import all_candidates
 from heatscale.sweep.estimate import cache_bytes
@@ -18,6 +18,7 @@ from heatscale.sweep.inputs import describe_inputs
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.privacy import without_paths
 from heatscale.sweep.process import Launch
+from heatscale.sweep.series import Options
 from heatscale.sweep.spec import Sweep
 from heatscale.sweep.tasks import NoRoom, Order, Task, TaskMaker
 
@@ -36,7 +37,7 @@ class Plan:
 def make_plan(sweep: Sweep, machine: Machine) -> Plan:
     planner = _Planner(sweep, machine)
     orders = [Order(each, each.cells) for each in all_candidates(sweep, machine)]
-    orders = planner.long_enough(planner.in_one_form(planner.with_room(planner.sized(orders))))
+    orders = planner.long_enough(planner.pinned(planner.with_room(planner.sized(orders))))
     checked = planner.each(planner.maker.task, orders)
     tasks = [replace(task, point=replace(task.point, id=number)) for number, task in enumerate(checked)]
     digests = {task.executable: planner.maker.digest(task.executable) for task in tasks}
@@ -79,12 +80,12 @@ class _Planner:
     def sized(self, orders: list[Order]) -> list[Order]:
         """With a mesh in place of each multiple of the cache."""
         meshes = {}
-        for key, group in _by(_mesh_key, orders).items():
+        for key, group in grouped(orders, _mesh_key).items():
             if multiple := sizing.cache_multiple(group[0].cells):
                 fills, dims = zip(*self.each(self._cells_that_fill, group), strict=True)
                 meshes[key] = sizing.mesh_for(multiple, fills, dims[0])
         orders = [replace(order, cells=meshes.get(_mesh_key(order), order.cells)) for order in orders]
-        return [group[0] for group in _by(_point_key, orders).values()]  # Two multiples may round to one mesh.
+        return [group[0] for group in grouped(orders, _point_key).values()]  # Two multiples may round to one mesh.
 
     def _cells_that_fill(self, order: Order) -> tuple[float, int]:
         each = order.candidate
@@ -114,31 +115,41 @@ class _Planner:
             return str(lack)
         return None
 
-    def in_one_form(self, orders: list[Order]) -> list[Order]:
-        """Where a series lacks a form of cg, its whole study does without, so that no curve changes form for it."""
-        rivalries = [choices.rivalry(task.point) for task in self.each(self.maker.task, orders)]
-        forms: dict[Hashable, set[frozenset[str]]] = defaultdict(set)
-        for rivalry, has in zip(rivalries, self.each(self._forms, orders), strict=True):
-            if rivalry and has:
-                forms[rivalry].add(has)
-        common = {key: min(frozenset.intersection(*sets), default=None) for key, sets in forms.items() if len(sets) > 1}
-        pinned = [replace(order, form=common.get(key)) for order, key in zip(orders, rivalries, strict=True)]
-        for name, form in dict.fromkeys((order.candidate.study.name, order.form) for order in pinned if order.form):
-            note(f"study '{name}' runs cg in the form '{form}', the only one that all its series have")
-        return pinned
+    def pinned(self, orders: list[Order]) -> list[Order]:
+        """What rivals cannot settle as they run is settled for their whole study, so that no curve has a kink."""
+        points = [task.point for task in self.each(self.maker.task, orders)]
+        apart = {choices.rivalry(group[0]) for group in choices.rivals(points) if _in_several_jobs(group)}
+        pins = {}
+        for rivalry, pairs in grouped(zip(points, orders, strict=True), lambda pair: choices.rivalry(pair[0])).items():
+            if rivalry and len({point.series for point, _ in pairs}) > 1:
+                pins[rivalry] = self._pins([order for _, order in pairs], rivalry in apart)
+        return [
+            replace(order, pins=pins.get(choices.rivalry(point), ()))
+            for point, order in zip(points, orders, strict=True)
+        ]
 
-    def _forms(self, order: Order) -> frozenset[str]:
-        each, has = order.candidate, set()
-        if choices.FORM in self.maker.task(order).choices:
-            for form in set(each.driver.variants[choices.FORM].choices) - {choices.OWN}:
-                with suppress(InputError):
-                    self.maker.ask(replace(order, cells=None, form=form), alone=True)
-                    has.add(form)
-        return frozenset(has)
+    def _pins(self, rivals: list[Order], in_several_jobs: bool) -> Options:
+        first, pins = rivals[0].candidate, {}
+        depths = [choices.made_in(plan).get(choices.DEPTH) for plan in self.each(self.maker.ask, rivals)]
+        if depths[0] and len(set(depths)) > 1:
+            pins[choices.DEPTH] = depths[0], f"as {first.series.label} would"
+        if choices.FORM in self.maker.task(rivals[0]).choices:
+            if len(set(self.each(self._can_keep, rivals))) > 1:
+                pins[choices.FORM] = choices.RECOMPUTE, "the only form that all its series have"
+            elif in_several_jobs:
+                pins[choices.FORM] = choices.RECOMPUTE, "since its rivals run on different node counts"
+        for name, (value, why) in pins.items():
+            note(f"study '{first.study.name}' runs with --{name} {value}, {why}")
+        return tuple((name, value) for name, (value, _) in pins.items())
+
+    def _can_keep(self, order: Order) -> bool:
+        with suppress(InputError):
+            return bool(self.maker.ask(replace(order, cells=None, pins=((choices.FORM, choices.KEEP),)), alone=True))
+        return False
 
     def long_enough(self, orders: list[Order]) -> list[Order]:
         steps = {}
-        for key, group in _by(_mesh_key, orders).items():
+        for key, group in grouped(orders, _mesh_key).items():
             if least_time := group[0].candidate.study.least_time:
                 seconds = [task.estimate.solve for task in self.each(self.maker.task, group)]
                 steps[key] = sizing.steps_for(least_time, self.maker.ask(group[0])["problem"]["steps"], seconds)
@@ -153,8 +164,5 @@ def _point_key(order: Order) -> Hashable:
     return _mesh_key(order), order.candidate.series, order.candidate.layout
 
 
-def _by(key: Callable[[Order], Hashable], orders: Iterable[Order]) -> dict[Hashable, list[Order]]:
-    groups = defaultdict(list)
-    for order in orders:
-        groups[key(order)].append(order)
-    return groups
+def _in_several_jobs(points: list[Point]) -> bool:
+    return len({point.layout.nodes for point in points}) > 1

@@ -55,7 +55,7 @@ class _Runner:
         self.attempts = Counter(run.point.id for run in self.runs if not run.warmup)
         self.described = {run.point.id for run in self.runs if run.record and not run.rejected}
         self.judge = Judge(plan.machine, self.runs)
-        self.choices = Choices([task.point for task in tasks], self.runs)
+        self.choices = Choices(self.stored.points, self.runs)
         self.round = max((run.round for run in self.runs), default=0)
         self.progress = Progress()
         self.warm: set[object] = set()

@@ -22,6 +22,7 @@ from heatscale.sweep.privacy import without_paths
 from heatscale.sweep.problems import drift_of, goal_of, problem_of, short_digest
 from heatscale.sweep.process import Launch
 from heatscale.sweep.runtime import Runtime
+from heatscale.sweep.series import Options
 from heatscale.sweep.settings import path_from
 from heatscale.sweep.sizing import cache_multiple
 from heatscale.sweep.spec import Sweep
@@ -40,7 +41,7 @@ class Order:
     candidate: Candidate
     cells: str | None
     steps: int | None = None
-    form: str | None = None  # of cg
+    pins: Options = ()  # the choices that all its rivals are given
 
     def __str__(self) -> str:
         return str(replace(self.candidate, cells=self.cells))
@@ -79,7 +80,7 @@ class TaskMaker:
         self._tasks: dict[Hashable, Task] = {}
 
     def task(self, order: Order) -> Task:
-        key = (id(order.candidate), order.cells, order.steps, order.form)
+        key = (id(order.candidate), order.cells, order.steps, order.pins)
         if key not in self._tasks:
             self._tasks[key] = self._task(order)
         return self._tasks[key]
@@ -132,7 +133,7 @@ class TaskMaker:
                 "work": short_digest(study.kind, study.work, None if by_size else (order.cells, order.steps)),
                 "binary": self.digest(executable),
                 "settings": short_digest(
-                    runtime, program and replace(program, path=None), order.form, by_size and layout
+                    runtime, program and replace(program, path=None), order.pins, by_size and layout
                 ),
             },
             runtime=short_digest(own, self.digest(executable)) if own != Runtime() or source.has_own_build else "",
@@ -144,15 +145,15 @@ class TaskMaker:
             modules=[without_paths(name) for name in (*machine.modules, *runtime.modules)],
         )
         free = (name for name in choices.CHOICES if f"--{name}" not in options)
-        pins = () if program else tuple(name for name in free if each.driver.has(name, series.solver))
-        return Task(point, executable, runtime, bare, place, probe, program, pins, expected)
+        unpinned = () if program else tuple(name for name in free if each.driver.has(name, series.solver))
+        return Task(point, executable, runtime, bare, place, probe, program, unpinned, expected)
 
     def _placed(self, runtime: Runtime, layout: Layout, on_gpu: bool, launch: Launch) -> Launch:
         return replace(self.launcher(runtime).wrap(launch, layout, on_gpu), dropped=runtime.dropped())
 
     def _options(self, order: Order, workers: int) -> dict[str, str]:
         each = order.candidate
-        given = {"cells": order.cells, **each.study.work, "solver": each.series.solver, choices.FORM: order.form}
+        given = {"cells": order.cells, **each.study.work, "solver": each.series.solver, **dict(order.pins)}
         given |= {"steps": str(order.steps)} if order.steps else {}
         given |= {
             name: value for name, value in each.series.options if value != choices.OWN or name not in choices.CHOICES
