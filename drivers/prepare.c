@@ -68,9 +68,11 @@ static bool inspect_restart(hs_run *run, hs_error *error) {
     hs_moment moment = {0};
     if (!path)
         return true;
-    if (!hs_checkpoint_inspect(path, &report->deck.problem, &moment, error))
+    char *settings = NULL;
+    if (!hs_checkpoint_inspect(path, &report->deck.problem, &moment, &settings, error))
         return false;
-    const bool understood = hs_history_parse(moment.progress, &report->before);
+    const bool understood = hs_history_parse(moment.progress, settings, &report->before);
+    free(settings);
     free(moment.progress);
     report->before.step = moment.step;
     if (!understood)
@@ -90,6 +92,7 @@ static bool prepare_problem(hs_run *run, hs_error *error) {
     if (!hs_job_agree(ok, error))
         return false;
     hs_job_broadcast(&report->before, sizeof report->before);
+    hs_job_broadcast(&report->answer, sizeof report->answer);
     report->after = report->before;
     return true;
 }

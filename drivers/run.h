@@ -50,6 +50,10 @@ void hs_run_catch_signals(void);
 
 // ---- verdict.c
 
+// Whether a run takes its next step. TeaLeaf goes on past the user's cap on iterations, and so does
+// a run whose final U is known, since that will show whether the cap did harm.
+bool hs_run_may_go_on(const hs_report *report, hs_outcome outcome);
+
 // Sets the status, reason and check of a report whose steps are over. `checkpoint` is where an
 // interrupted run was saved.
 void hs_run_judge(hs_report *report, const char *checkpoint);

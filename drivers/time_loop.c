@@ -4,6 +4,7 @@
 #include "io/fields/checkpoint.h"
 #include "io/record.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -112,14 +113,29 @@ static bool begin(worker *self) {
     return save(self, self->run->report.deck.visit_frequency > 0, false);
 }
 
-static void keep_step(hs_report *report, const hs_history *history, hs_timed_step step) {
-    const int64_t count = history->step - report->before.step;
-    if ((count & (count - 1)) == 0) // a power of two
-        report->steps = realloc(report->steps, 2 * (size_t)count * sizeof step);
-    if (!report->steps)
-        hs_die("out of memory for the record of the steps");
-    report->steps[count - 1] = step;
-    report->after = *history;
+// On the 2-norm of a step's residual.
+static double absolute(const hs_problem *problem, const hs_step *step, hs_tolerance tolerance) {
+    const double copies = (double)hs_problem_copies(problem);
+    return tolerance.eps *
+           (tolerance.criterion == HS_RELATIVE ? step->initial_residual : sqrt(copies));
+}
+
+static void add_to_history(hs_history *history, const hs_deck *deck, const hs_step *step) {
+    const hs_method *method = &deck->method;
+    history->iterations += step->iterations;
+    history->error_bound += step->error_bound;
+    history->residual += step->residual;
+    history->capped_steps += step->outcome == HS_CAP_REACHED;
+    history->own_tolerance |= method->accuracy == 0 || history->capped_steps;
+    history->fixed_work |= method->fixed_iterations > 0;
+
+    const hs_tolerance own = {method->criterion, method->eps}, other = history->loosest;
+    const bool looser =
+        own.criterion == other.criterion || other.eps == 0
+            ? own.eps > other.eps
+            : absolute(&deck->problem, step, own) > absolute(&deck->problem, step, other);
+    if (looser && !method->fixed_iterations)
+        history->loosest = own;
 }
 
 static void check_communication(worker *self) {
@@ -160,20 +176,26 @@ static void take_step(worker *self) {
     double agreed[] = {time + (first ? self->setup_time : 0), signalled};
     hs_reduce(self->comm, HS_MAX, agreed, 2);
     self->interrupted = agreed[1] != 0;
-    self->sound = step.outcome == HS_CONVERGED || step.outcome == HS_FIXED_WORK;
-    history->iterations += step.iterations;
-    history->error_bound += step.error_bound;
-    history->residual += step.residual;
-    history->own_tolerance |= report->deck.method.accuracy == 0;
-    history->fixed_work |= report->deck.method.fixed_iterations > 0;
+    self->sound = hs_run_may_go_on(report, step.outcome);
+    add_to_history(history, &report->deck, &step);
     if (self->leader) {
-        keep_step(report, history, (hs_timed_step){step, agreed[0]});
-        hs_log_step(&self->run->log, report);
+        report->after = *history;
+        hs_report_add_step(report, (hs_timed_step){history->step, step, agreed[0]});
     }
 }
 
 static bool unfinished(const worker *self) {
     return self->sound && !self->interrupted && self->history.step < self->run->report.deck.steps;
+}
+
+static void log_step(worker *self) {
+    const hs_report *report = &self->run->report;
+    const int64_t step = self->history.step, every = report->deck.summary_frequency;
+    const bool last = !unfinished(self);
+    if (self->leader)
+        hs_log_step(&self->run->log, report, last || hs_log_shows(step, report->before.step));
+    if (last || (due(step, every) && hs_log_shows(step / every, report->before.step / every)))
+        summarise(self);
 }
 
 static bool take_steps(worker *self) {
@@ -186,8 +208,7 @@ static bool take_steps(worker *self) {
             return false;
         take_step(self);
         (unfinished(self) ? check_communication : test_communication)(self);
-        if (!unfinished(self) || due(self->history.step, self->run->report.deck.summary_frequency))
-            summarise(self);
+        log_step(self);
         if (self->sound && !save_what_is_due(self))
             return false;
     }

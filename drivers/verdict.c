@@ -16,16 +16,35 @@ __attribute__((format(printf, 3, 4))) static void reject(hs_report *report, hs_s
     report->status = status;
 }
 
+static void reject_capped(hs_report *report) {
+    const hs_timed_step *step = &report->first_capped;
+    char cause[256] = "a step before the restart ended at its cap on iterations", answer[128] = "";
+    if (step->number)
+        snprintf(cause, sizeof cause,
+                 "step %" PRId64 " did not converge in %" PRId64
+                 " iterations: the residual went from %.3g to %.3g",
+                 step->number, step->solve.iterations, step->solve.initial_residual,
+                 step->solve.residual);
+    if (!isnan(report->check.error))
+        snprintf(answer, sizeof answer, ", and the final U is off by %.3g", report->check.error);
+    reject(
+        report, HS_STATUS_NOT_CONVERGED,
+        "%s%s; raise --max-iters, choose another --solver, or ask for fixed work with --iterations",
+        cause, answer);
+}
+
+bool hs_run_may_go_on(const hs_report *report, hs_outcome outcome) {
+    return outcome == HS_CONVERGED || outcome == HS_FIXED_WORK ||
+           (outcome == HS_CAP_REACHED && report->deck.method.max_iters && !isnan(report->answer.U));
+}
+
 static bool check_last_step(hs_report *report) {
-    const int64_t taken = report->after.step - report->before.step, number = report->after.step;
-    const hs_step *step = taken ? &report->steps[taken - 1].solve : NULL;
-    if (!step || step->outcome == HS_CONVERGED || step->outcome == HS_FIXED_WORK)
+    const int64_t number = report->after.step;
+    const hs_step *step = report->kept_steps ? &report->steps[report->kept_steps - 1].solve : NULL;
+    if (!step || hs_run_may_go_on(report, step->outcome))
         return true;
     if (step->outcome == HS_CAP_REACHED)
-        reject(report, HS_STATUS_NOT_CONVERGED,
-               "step %" PRId64 " did not converge in %" PRId64 " iterations: the residual went "
-               "from %.3g to %.3g; raise --max-iters or choose another --solver",
-               number, step->iterations, step->initial_residual, step->residual);
+        reject_capped(report);
     else if (step->outcome == HS_RESIDUAL_GAP)
         reject(report, HS_STATUS_FAILED,
                "in step %" PRId64 " the solver's residual reached %.3g, but the true one is %.3g",
@@ -83,6 +102,8 @@ static void check_answer(hs_report *report) {
     check->tolerance = tolerance_of_U(report);
     if (check->error <= check->tolerance)
         report->status = HS_STATUS_PASSED;
+    else if (report->after.capped_steps)
+        reject_capped(report);
     else
         reject(report, HS_STATUS_FAILED,
                "U is %.15g, but %.15g is expected: off by %.3g with a tolerance of %.3g%s",
@@ -112,6 +133,8 @@ void hs_run_judge(hs_report *report, const char *checkpoint) {
         return;
     else if (report->after.fixed_work)
         report->status = HS_STATUS_FIXED_WORK;
+    else if (isnan(report->answer.U) && report->after.capped_steps)
+        reject_capped(report);
     else if (isnan(report->answer.U))
         report->status = HS_STATUS_CONVERGED;
     else

@@ -10,10 +10,6 @@
 // TeaLeaf's own tolerance, for values of unknown accuracy.
 static const double table_accuracy = 1e-5;
 
-static double copies(const hs_problem *problem) {
-    return (double)(problem->mirror[0] * problem->mirror[1] * problem->mirror[2]);
-}
-
 static bool same_state(const hs_state *a, const hs_state *b) {
     bool same = a->density == b->density && a->energy == b->energy && a->shape == b->shape &&
                 a->radius == b->radius;
@@ -75,8 +71,8 @@ bool hs_answer_find(const hs_problem *problem, int64_t steps, hs_answer *answer)
             const json_t *row = json_array_get(rows, k);
             found = matches(row, problem, steps) && in_family(problem, family);
             if (found)
-                *answer =
-                    (hs_answer){number(row, "U") * copies(problem), 0, (int)number(row, "number")};
+                *answer = (hs_answer){number(row, "U") * (double)hs_problem_copies(problem), 0,
+                                      (int)number(row, "number")};
         }
     }
     json_decref(root);
@@ -117,7 +113,7 @@ bool hs_answer_from_table(const char *name, const char *text, const hs_problem *
         for (int d = 0; d < dims; d++)
             same = same && row[d] == (double)problem->cells[d];
         if (same)
-            answer->U = row[dims + 1] * copies(problem);
+            answer->U = row[dims + 1] * (double)hs_problem_copies(problem);
     }
     return true;
 }

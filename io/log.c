@@ -109,9 +109,14 @@ static void say_problem(hs_log *log, const hs_report *report) {
     say_shape(log, deck->problem.dims, cells[0], cells[1], cells[2]);
     SAY(log, " cells, %" PRId64 " step%s of %g\n", deck->steps, plural(deck->steps),
         deck->problem.timestep);
-    if (report->restart_path)
-        SAY(log, " Restart  %s, after step %" PRId64 "\n", report->restart_path,
-            report->before.step);
+    if (report->restart_path) {
+        const hs_tolerance earlier = report->before.loosest;
+        SAY(log, " Restart  %s, after step %" PRId64, report->restart_path, report->before.step);
+        if (earlier.eps > 0)
+            SAY(log, ", solved to %s tolerance %g", hs_criterion_names[earlier.criterion],
+                earlier.eps);
+        SAY(log, "\n");
+    }
 
     const hs_method *method = &deck->method;
     SAY(log, " Solver   %s", hs_solver_names[method->solver]);
@@ -173,10 +178,23 @@ static void show_progress(hs_log *log, const hs_report *report, const hs_timed_s
             log->solve_time * (double)left / (double)(done - report->before.step));
 }
 
-void hs_log_step(hs_log *log, const hs_report *report) {
-    const hs_timed_step *step = &report->steps[report->after.step - report->before.step - 1];
+enum { FULLY_LOGGED = 10000 };
+
+bool hs_log_shows(int64_t number, int64_t before) {
+    if (number - before <= FULLY_LOGGED)
+        return true;
+    while (number % 10 == 0)
+        number /= 10;
+    return number < 100;
+}
+
+void hs_log_step(hs_log *log, const hs_report *report, bool shown) {
+    const hs_timed_step *step = &report->steps[report->kept_steps - 1];
     log->solve_time += step->time;
-    hs_log_styles[report->deck.dialect].step(log, report, step);
+    if (step->number == report->before.step + FULLY_LOGGED + 1 && !shown)
+        SAY(log, " Note     from here on only steps with round numbers are logged, and the last\n");
+    if (shown)
+        hs_log_styles[report->deck.dialect].step(log, report, step);
     if (log->progress)
         show_progress(log, report, step);
 }
@@ -219,6 +237,11 @@ static void say_outcome(hs_log *log, const hs_report *report) {
         hs_log_print(log, NULL, " Reason   %s\n", report->reason);
         return;
     }
+    const int64_t capped = report->after.capped_steps;
+    if (capped)
+        SAY(log,
+            " Warning  %" PRId64 " step%s ended at the cap on iterations, short of the tolerance\n",
+            capped, plural(capped));
     SAY(log, " Final U  %.17g\n", report->summary.U);
     if (iterations)
         SAY(log, " Solved   in %" PRId64 " iteration%s and %.4g %ss, at %.3g GB/s\n", iterations,

@@ -22,8 +22,12 @@ bool hs_log_check(const char *path, hs_error *error);
 bool hs_log_open(hs_log *log, const char *path, const char *record_path, const hs_report *report,
                  hs_error *error);
 
+// Whether the log shows step `number` of a run that began after step `before`: its first 10,000,
+// and then those with at most two digits besides trailing zeros. Summaries are counted likewise.
+bool hs_log_shows(int64_t number, int64_t before);
+
 void hs_log_header(hs_log *log, const hs_report *report);
-void hs_log_step(hs_log *log, const hs_report *report); // the latest
+void hs_log_step(hs_log *log, const hs_report *report, bool shown); // the latest
 void hs_log_summary(hs_log *log, const hs_report *report);
 void hs_log_result(hs_log *log, const hs_report *report);
 

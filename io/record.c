@@ -165,6 +165,17 @@ static json_t *placement(const hs_placement *p) {
         {"remote_memory", json_boolean(p->remote_memory)}, {"remote_share", real(p->remote_share)});
 }
 
+// Of the whole run, whose steps before a restart may have been solved less tightly.
+static json_t *method_in_effect(const hs_report *report) {
+    hs_method used = report->method;
+    if (report->after.loosest.eps > 0) {
+        used.criterion = report->after.loosest.criterion;
+        used.eps = report->after.loosest.eps;
+    }
+    used.accuracy = report->after.own_tolerance ? 0 : used.accuracy;
+    return method(&used);
+}
+
 static json_t *restart(const hs_report *report) {
     if (!report->restart_path)
         return json_null();
@@ -176,9 +187,10 @@ static json_t *restart(const hs_report *report) {
 
 static json_t *steps(const hs_report *report) {
     json_t *all = json_array();
-    for (int64_t k = 0; k < report->after.step - report->before.step; k++) {
+    for (int k = 0; k < report->kept_steps; k++) {
         const hs_step *step = &report->steps[k].solve;
-        json_array_append_new(all, OBJECT({"iterations", whole(step->iterations)},
+        json_array_append_new(all, OBJECT({"step", whole(report->steps[k].number)},
+                                          {"iterations", whole(step->iterations)},
                                           {"initial_residual", real(step->initial_residual)},
                                           {"residual", real(step->residual)},
                                           {"true_residual", real(step->true_residual)},
@@ -233,13 +245,16 @@ static json_t *outcome(const hs_report *report) {
     const hs_summary *summary = &report->summary;
     const hs_check *check = &report->check;
     return OBJECT(
-        {"problem", problem(report)}, {"method", method(&report->method)},
+        {"problem", problem(report)}, {"method", method_in_effect(report)},
         {"restart", restart(report)},
         {"iterations", whole(report->after.iterations - report->before.iterations)},
         {"counts", OBJECT({"operator_applications", whole(counts->operator_applications)},
                           {"halo_exchanges", whole(counts->halo_exchanges)},
                           {"reductions", whole(counts->reductions)})},
-        {"steps", steps(report)}, {"history", residuals(report->residuals)},
+        {"steps", steps(report)},
+        {"steps_omitted", whole(report->after.step - report->before.step - report->kept_steps)},
+        {"steps_capped", whole(report->after.capped_steps)},
+        {"history", residuals(report->residuals)},
         {"summary", OBJECT({"volume", real(summary->volume)}, {"mass", real(summary->mass)},
                            {"energy", real(summary->energy)}, {"U", real(summary->U)},
                            {"checksum", real(report->checksum)})},
@@ -337,15 +352,24 @@ char *hs_record_plan(const hs_report *report, double memory) {
 // ---- Checkpoints
 
 char *hs_history_text(const hs_history *history) {
-    return dump(OBJECT({"iterations", whole(history->iterations)},
-                       {"initial_energy", real(history->initial_energy)},
-                       {"error_bound", real(history->error_bound)},
-                       {"residual", real(history->residual)},
-                       {"own_tolerance", json_boolean(history->own_tolerance)},
-                       {"fixed_work", json_boolean(history->fixed_work)}));
+    return dump(
+        OBJECT({"iterations", whole(history->iterations)},
+               {"initial_energy", real(history->initial_energy)},
+               {"error_bound", real(history->error_bound)}, {"residual", real(history->residual)},
+               {"criterion", text(hs_criterion_names[history->loosest.criterion])},
+               {"eps", real(history->loosest.eps)}, {"capped_steps", whole(history->capped_steps)},
+               {"own_tolerance", json_boolean(history->own_tolerance)},
+               {"fixed_work", json_boolean(history->fixed_work)}));
 }
 
-bool hs_history_parse(const char *json, hs_history *history) {
+static hs_tolerance tolerance_in(const json_t *object) {
+    const char *name = json_string_value(json_object_get(object, "criterion"));
+    const bool absolute = name && !strcmp(name, hs_criterion_names[HS_ABSOLUTE]);
+    return (hs_tolerance){absolute ? HS_ABSOLUTE : HS_RELATIVE,
+                          json_number_value(json_object_get(object, "eps"))};
+}
+
+bool hs_history_parse(const char *json, const char *settings, hs_history *history) {
     json_t *root = json_loads(json, 0, NULL);
     json_int_t iterations = 0;
     int fixed_work = 0;
@@ -356,6 +380,10 @@ bool hs_history_parse(const char *json, hs_history *history) {
     history->iterations = iterations;
     history->fixed_work = fixed_work;
     history->own_tolerance = !json_is_false(json_object_get(root, "own_tolerance"));
+    history->capped_steps = json_integer_value(json_object_get(root, "capped_steps"));
+    json_t *plan = json_object_get(root, "eps") ? NULL : json_loads(settings, 0, NULL);
+    history->loosest = tolerance_in(plan ? json_object_get(plan, "method") : root);
+    json_decref(plan);
     json_decref(root);
     return ok;
 }

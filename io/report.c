@@ -13,6 +13,15 @@ const char *const hs_status_names[] = {
     [HS_STATUS_INTERRUPTED] = "interrupted",
 };
 
+void hs_report_add_step(hs_report *report, hs_timed_step step) {
+    if (!report->steps)
+        report->steps = hs_calloc(HS_KEPT_STEPS, sizeof step);
+    report->kept_steps += report->kept_steps < HS_KEPT_STEPS;
+    report->steps[report->kept_steps - 1] = step;
+    if (step.solve.outcome == HS_CAP_REACHED && !report->first_capped.number)
+        report->first_capped = step;
+}
+
 bool hs_report_good(const hs_report *report) {
     return report->status < HS_STATUS_NOT_CONVERGED;
 }

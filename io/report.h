@@ -25,18 +25,28 @@ typedef enum {
 extern const char *const hs_status_names[];
 
 typedef struct {
+    int64_t number;
     hs_step solve;
     double time; // the slowest worker's
 } hs_timed_step;
+
+typedef struct {
+    hs_criterion criterion;
+    double eps;
+} hs_tolerance;
 
 // What a checkpoint carries besides the field, so that a restarted run can check itself.
 typedef struct {
     int64_t step, iterations;
     double initial_energy;
     double error_bound, residual; // summed over the steps
+    hs_tolerance loosest;         // of any step; its eps is 0 if none had one
+    int64_t capped_steps;         // that ended at the cap on iterations
     bool own_tolerance;           // the user's, in any step
     bool fixed_work;              // in any step
 } hs_history;
+
+enum { HS_KEPT_STEPS = 1000 };
 
 // Relative figures; NaN where there is nothing to compare.
 typedef struct {
@@ -67,9 +77,11 @@ typedef struct {
     hs_status status;
     char reason[2048];
     hs_history before, after; // this run's steps
-    hs_timed_step *steps;
-    hs_method method;       // with its automatic choices
-    hs_error communication; // its status is HS_EXIT_OK unless a halo or a reduction was faulty
+    hs_timed_step *steps;     // the first ones and the latest, up to HS_KEPT_STEPS
+    int kept_steps;
+    hs_timed_step first_capped; // its number is 0 if no step of this run ended at the cap
+    hs_method method;           // with its automatic choices
+    hs_error communication;     // its status is HS_EXIT_OK unless a halo or a reduction was faulty
     hs_residual_history *residuals; // of the first step, if asked for
     hs_summary summary;
     double checksum;
@@ -81,6 +93,8 @@ typedef struct {
     hs_ceilings ceilings;
     double startup_time, restart_time, output_time, total_time, output_bytes;
 } hs_report;
+
+void hs_report_add_step(hs_report *report, hs_timed_step step);
 
 // Whether the run's figures may be used.
 bool hs_report_good(const hs_report *report);

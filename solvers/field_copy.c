@@ -1,5 +1,6 @@
 #include "solvers/field_copy.h"
 
+#include "base/pieces.h"
 #include "solvers/mirror.h"
 
 #include <math.h>
@@ -8,10 +9,11 @@
 
 enum { CHUNK_CELLS = 1 << 18 };
 
-// A box in chunks that are each consecutive in its dense order.
+// Takes a box's pieces in turn through one staging buffer.
 typedef struct {
     const hs_worker *worker;
     hs_box box;
+    int64_t taken;  // chunks
     int64_t offset; // of the chunk, in cells
     hs_region chunk;
     double *staging;
@@ -32,15 +34,7 @@ static bool next_chunk(chunker *chunks) {
         chunks->worker->kernels->release_staging(chunks->staging);
         return false;
     }
-    int64_t position = chunks->offset, room = CHUNK_CELLS;
-    for (int d = 0; d < 3; d++) {
-        const int64_t extent = chunks->box.hi[d] - chunks->box.lo[d], skipped = position % extent;
-        const int64_t taken = hs_min(extent - skipped, room);
-        chunks->chunk.box.lo[d] = chunks->box.lo[d] + skipped;
-        chunks->chunk.box.hi[d] = chunks->box.lo[d] + skipped + taken;
-        room = taken == extent ? room / extent : 1;
-        position /= extent;
-    }
+    chunks->chunk.box = hs_piece(chunks->box, CHUNK_CELLS, chunks->taken++);
     return true;
 }
 

@@ -30,6 +30,11 @@ typedef struct {
 // The cells along each axis, mirroring included.
 void hs_problem_mesh(const hs_problem *problem, int64_t mesh[3]);
 
+// Of the deck, by mirroring.
+static inline int64_t hs_problem_copies(const hs_problem *problem) {
+    return problem->mirror[0] * problem->mirror[1] * problem->mirror[2];
+}
+
 double hs_problem_spacing(const hs_problem *problem, int axis);
 double hs_problem_cell_volume(const hs_problem *problem);
 

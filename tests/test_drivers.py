@@ -125,11 +125,36 @@ def test_a_solve_too_loose_for_the_answer_fails(run):
     assert "GB/s" not in result.stdout
 
 
-def test_the_cap_is_not_convergence(run):
-    result = run("mpi", "problem1", "--max-iters", "2", workers=2, exit=1)
-    assert result.record["status"] == "not_converged"
-    assert result.messages == [f"heatscale: {result.record['reason']}"]
-    assert "step 1 did not converge in 2 iterations" in result.log
+def test_the_cap_ends_a_run_without_a_known_answer(run):
+    result = run("omp", "cap", exit=1)
+    assert (result.record["status"], len(result.record["steps"])) == ("not_converged", 1)
+    assert re.search("step 1 did not converge in 15 iterations.*--iterations", result.message)
+
+
+def test_past_the_cap_a_known_answer_decides(run, root):
+    table = ("-p", root / "tests/faults/plain.problems")
+    passed = run("mpi", "cap", *table, "--output", "out.h5", workers=2)
+    assert (passed.record["status"], passed.record["steps_capped"]) == ("passed", 2)
+    assert "2 steps ended at the cap" in passed.log and "Outcome: PASSED" in passed.stdout
+    unchecked = run("omp", "plain", "--steps", 3, "--restart", passed.folder / "out.h5", exit=1)
+    assert "a step before the restart ended at its cap" in unchecked.message
+
+    wrong = run("mpi", "problem1", "--max-iters", "2", workers=2, exit=1)
+    assert (wrong.record["status"], len(wrong.record["steps"])) == ("not_converged", 10)
+    assert wrong.message == f"heatscale: {wrong.record['reason']}"
+    assert re.search("step 1 did not converge in 2 iterations.*U is off by", wrong.log)
+
+
+def test_a_long_run_has_a_bounded_record_and_log(run):
+    result = run("omp", "problem1", "--steps", 123456, "--cells", "2x2", "--iterations", 1)
+    record = result.record
+    assert [step["step"] for step in record["steps"]] == [*range(1, 1000), 123456]
+    assert (record["steps_omitted"], record["iterations"]) == (122456, 123456)
+    logged = [*range(1, 10001), *range(11000, 100001, 1000), 110000, 120000, 123456]
+    for text in (result.log, result.stderr):
+        assert [int(step) for step in re.findall(r"^ Step +(\d+)", text, re.MULTILINE)] == logged
+    summaries = [int(step) for step in re.findall(r"^ step: *(\d+)", result.log, re.MULTILINE)]
+    assert summaries == [*range(0, 100001, 10), 110000, 120000, 123456]
 
 
 def test_fixed_work_ignores_the_cap_and_claims_nothing(run):

@@ -1,5 +1,6 @@
 """Checkpoints: resuming from them, refusing bad ones, and keeping them through kills and full disks."""
 
+import json
 import os
 import random
 import re
@@ -65,6 +66,34 @@ def test_a_restart_carries_its_series_on(run, tmp_path):
 
     run("omp", "oblong", "--steps", 7, "--restart", "tea.h5", "--output", "tea.h5", folder=tmp_path)
     assert steps_of(tmp_path / "tea.h5") == [0, 1, 2, 3, 4, 5, 7]
+
+
+@pytest.mark.parametrize(
+    ("tolerances", "loosest"),
+    [
+        ([("relative", 0.5), ("relative", 1e-15), ("relative", 1e-12)], ("relative", 0.5)),
+        ([("relative", 1e-15), ("relative", 1e-3)], ("relative", 1e-3)),
+        ([("absolute", 1e-2), ("relative", 1e-14)], ("absolute", 1e-2)),
+        ([("absolute", 1e-9), ("relative", 1e-4)], ("relative", 1e-4)),
+    ],
+)
+def test_the_record_of_a_restart_has_the_loosest_tolerance(run, tmp_path, tolerances, loosest):
+    for step, (criterion, eps) in enumerate(tolerances, 1):
+        options = ["--steps", step, "--criterion", criterion, "--eps", eps, "--output", "out.h5"]
+        result = run("omp", "oblong", *options, *["--restart", "out.h5"] * (step > 1), folder=tmp_path)
+    assert (result.record["method"]["criterion"], result.record["method"]["eps"]) == loosest
+
+
+def test_a_loose_start_voids_the_default_accuracy_in_older_files_too(run, deck, tmp_path):
+    plain = deck("state 1 density=1\nstate 2 density=2 energy=9 geometry=point xmin=0 ymin=0\nend_step=2")
+    run("omp", plain, "--steps", 1, "--eps", 0.5, "--output", "out.h5", folder=tmp_path)
+    with h5py.File(tmp_path / "out.h5", "r+") as file:
+        progress = json.loads(file.pop("progress")[()])
+        old = {key: progress[key] for key in ("iterations", "initial_energy", "error_bound", "residual", "fixed_work")}
+        file["progress"] = np.bytes_(json.dumps(old))
+    result = run("omp", plain, "--restart", tmp_path / "out.h5")
+    assert (result.record["method"]["eps"], result.record["method"]["accuracy"]) == (0.5, None)
+    assert "after step 1, solved to relative tolerance 0.5" in result.log
 
 
 def test_a_checkpoint_that_was_compressed_since_still_serves(run, expected):

@@ -22,15 +22,16 @@ static hs_box *list_pieces(hs_fields_team team, int64_t *count) {
         const hs_box box = hs_simulation_box(team.simulations[member]);
         whole = bounding_box(whole, box);
         cells += hs_box_cells(box);
-        apart += hs_piece_count(box);
+        apart += hs_piece_count(box, HS_PIECE_CELLS);
     }
     const bool joined = cells == hs_box_cells(whole);
-    hs_box *pieces = hs_calloc((size_t)(joined ? hs_piece_count(whole) : apart), sizeof *pieces);
+    hs_box *pieces =
+        hs_calloc((size_t)(joined ? hs_piece_count(whole, HS_PIECE_CELLS) : apart), sizeof *pieces);
     *count = 0;
     for (int member = 0; member < (joined ? 1 : team.size); member++) {
         const hs_box box = joined ? whole : hs_simulation_box(team.simulations[member]);
-        for (int64_t i = 0; i < hs_piece_count(box); i++)
-            pieces[(*count)++] = hs_piece(box, i);
+        for (int64_t i = 0; i < hs_piece_count(box, HS_PIECE_CELLS); i++)
+            pieces[(*count)++] = hs_piece(box, HS_PIECE_CELLS, i);
     }
     return pieces;
 }

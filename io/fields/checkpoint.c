@@ -23,22 +23,23 @@ static bool covers_mesh(hid_t file, const char *path, const hs_problem *problem,
 }
 
 bool hs_checkpoint_inspect(const char *path, const hs_problem *problem, hs_moment *moment,
-                           hs_error *error) {
+                           char **settings, hs_error *error) {
     *moment = (hs_moment){0};
     const hid_t file = hs_fields_open(path, H5F_ACC_RDONLY, problem, error);
     if (file < 0)
         return false;
     hs_hdf5_get(file, "step", H5T_NATIVE_INT64, &moment->step);
     hs_hdf5_get(file, "time", H5T_NATIVE_DOUBLE, &moment->time);
-    char *progress = hs_hdf5_read_text(file, "progress");
+    moment->progress = hs_hdf5_read_text(file, "progress");
+    *settings = hs_hdf5_read_text(file, "settings");
     const bool ok = covers_mesh(file, path, problem, error) &&
                     (moment->step >= 0 ||
                      hs_fail(error, HS_EXIT_INPUT, "%s is damaged: its step is negative", path));
     H5Fclose(file);
-    if (ok)
-        moment->progress = progress;
-    else
-        free(progress);
+    if (!ok) {
+        free(moment->progress);
+        free(*settings);
+    }
     return ok;
 }
 
@@ -67,8 +68,8 @@ static bool read_worker(hid_t u, const hs_partition *partition, hs_simulation *s
     const hs_box box = hs_simulation_box(simulation);
     double *values = hs_calloc((size_t)hs_min(hs_box_cells(box), HS_PIECE_CELLS), sizeof *values);
     bool finite = true;
-    for (int64_t i = 0; i < hs_piece_count(box) && !hs_hdf5_failure(); i++) {
-        const hs_box piece = hs_piece(box, i);
+    for (int64_t i = 0; i < hs_piece_count(box, HS_PIECE_CELLS) && !hs_hdf5_failure(); i++) {
+        const hs_box piece = hs_piece(box, HS_PIECE_CELLS, i);
         read_piece(u, partition->dims, piece, values);
         for (int64_t cell = 0, cells = hs_box_cells(piece); cell < cells; cell++)
             finite &= isfinite(values[cell]) != 0;

@@ -2,12 +2,10 @@
 // member moves them all, while the others wait.
 #pragma once
 
+#include "base/pieces.h"
 #include "solvers/simulation.h"
 
 enum { HS_PIECE_CELLS = 1 << 19 };
-
-int64_t hs_piece_count(hs_box box);
-hs_box hs_piece(hs_box box, int64_t index);
 
 typedef struct {
     int size;

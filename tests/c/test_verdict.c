@@ -25,6 +25,7 @@ static hs_report exact_run(void) {
         .answer.U = 1200,
         .after = {.step = 1, .initial_energy = 600},
         .steps = &step,
+        .kept_steps = 1,
         .summary = {.volume = 100, .mass = 200, .energy = 600, .U = 1200},
     };
 }
