@@ -66,8 +66,8 @@ bool hs_model_settle(hs_model *model, bool on_device, hs_error *error);
 // The boxes to cut the mesh into: one per thread, or one per rank with HS_THREADING_LOOP.
 int hs_model_workers(const hs_model *model);
 
-// The host memory that the long-range exchange holds on this node, for a mesh of so many cells.
-double hs_model_allgather_bytes(const hs_model *model, double cells);
+// The host memory that the long-range exchange holds on a node, for a mesh of so many cells.
+double hs_model_allgather_bytes(const hs_model *model, double cells, int node_ranks);
 
 // ---- Workers
 

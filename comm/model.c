@@ -45,7 +45,7 @@ int hs_model_workers(const hs_model *model) {
     return hs_job_ranks() * (model->threading == HS_THREADING_LOOP ? 1 : hs_job_threads());
 }
 
-double hs_model_allgather_bytes(const hs_model *model, double cells) {
-    const int copies = model->sharing == HS_SHARING_WINDOW ? 1 : hs_job_node_ranks();
+double hs_model_allgather_bytes(const hs_model *model, double cells, int node_ranks) {
+    const int copies = model->sharing == HS_SHARING_WINDOW ? 1 : node_ranks;
     return cells * (double)sizeof(double) * copies;
 }

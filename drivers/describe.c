@@ -1,9 +1,9 @@
-// The table of options in words, for --help, and as JSON, for --describe.
+// The table of options in words, for --help, and as JSON, for --describe and the record.
 #include "drivers/option_table.h"
 
 #include "io/build.h"
+#include "io/json.h"
 
-#include <jansson.h>
 #include <string.h>
 
 static unsigned traits_of(const hs_driver *driver) {
@@ -80,16 +80,11 @@ static json_t *solvers_served(const hs_option *option) {
 }
 
 static json_t *describe_option(const hs_driver *driver, const hs_option *option) {
-    // clang-format off
-    return json_pack("{s:s, s:s?, s:o?, s:s?, s:b, s:b, s:o}",
-                     "help", option->help,
-                     "value", option->value,
-                     "choices", option->choices ? list(option->choices) : NULL,
-                     "default", option->fallback,
-                     "variant", option->variant,
-                     "used", has_use(driver, option),
-                     "solvers", solvers_served(option));
-    // clang-format on
+    return OBJECT({"help", text(option->help)}, {"value", text(option->value)},
+                  {"choices", option->choices ? list(option->choices) : json_null()},
+                  {"default", text(option->fallback)}, {"variant", json_boolean(option->variant)},
+                  {"used", json_boolean(has_use(driver, option))},
+                  {"solvers", solvers_served(option)});
 }
 
 void hs_options_describe(FILE *stream, const hs_driver *driver) {
@@ -99,20 +94,39 @@ void hs_options_describe(FILE *stream, const hs_driver *driver) {
             json_object_set_new(options, hs_option_table[k].name,
                                 describe_option(driver, &hs_option_table[k]));
     const unsigned traits = traits_of(driver);
-    // clang-format off
-    json_t *all = json_pack("{s:s, s:s, s:b, s:b, s:b, s:b, s:o, s:o}",
-                            "driver", driver->name,
-                            "version", hs_build_version,
-                            "mpi", traits & HS_WITH_MPI,
-                            "threaded", traits & HS_WITH_THREADS,
-                            "device", traits & HS_ON_DEVICE,
-                            "cpu_device", driver->device_may_be_cpu,
-                            "solvers", list(hs_solver_names),
-                            "options", options);
-    // clang-format on
-    if (!all)
-        hs_die("out of memory for the description");
-    json_dumpf(all, stream, JSON_INDENT(1));
-    fputc('\n', stream);
-    json_decref(all);
+    char *json = dump(OBJECT({"driver", text(driver->name)}, {"version", text(hs_build_version)},
+                             {"mpi", json_boolean(traits & HS_WITH_MPI)},
+                             {"threaded", json_boolean(traits & HS_WITH_THREADS)},
+                             {"device", json_boolean(traits & HS_ON_DEVICE)},
+                             {"cpu_device", json_boolean(driver->device_may_be_cpu)},
+                             {"solvers", list(hs_solver_names)}, {"options", options}));
+    fputs(json, stream);
+    free(json);
+}
+
+// The member of `model` that an option sets, or NULL.
+static const void *member_of(const hs_model *model, const hs_option *option) {
+    const size_t start = offsetof(hs_options, model);
+    const bool inside =
+        option->read && option->offset >= start && option->offset < start + sizeof *model;
+    return inside ? (const char *)model + (option->offset - start) : NULL;
+}
+
+json_t *hs_options_variants(const hs_driver *driver, const hs_model *model) {
+    json_t *variants = json_object();
+    for (int k = 0; k < hs_option_count; k++) {
+        const hs_option *option = &hs_option_table[k];
+        const void *value = member_of(model, option);
+        if (!value || !option->variant || !option->choices)
+            continue;
+        char key[64];
+        snprintf(key, sizeof key, "%s", option->name);
+        for (char *dash = key; (dash = strchr(dash, '-'));)
+            *dash = '_';
+        json_object_set_new(variants, key,
+                            !has_use(driver, option) ? json_null()
+                            : option->when_true      ? json_boolean(*(const bool *)value)
+                                                     : text(option->choices[*(const int *)value]));
+    }
+    return variants;
 }

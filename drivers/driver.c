@@ -7,6 +7,7 @@
 #include "io/record.h"
 
 #include <fcntl.h>
+#include <jansson.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,20 +15,14 @@
 // ---- What needs no job, and so works on a login node where MPI cannot start
 
 static bool print_plan(hs_run *run, hs_error *error) {
-    hs_report *report = &run->report;
-    const hs_model *model = &report->model;
+    hs_config *config = &run->config;
     const int workers = (int)run->options.planned_workers;
-    report->deck_text = hs_file_read(run->options.deck, HS_MAX_DECK_BYTES, error);
-    if (!report->deck_text || !hs_driver_settle(run->driver, &report->model, error) ||
+    config->deck_text = hs_file_read(run->options.deck, HS_MAX_DECK_BYTES, error);
+    if (!config->deck_text || !hs_driver_settle(run->driver, &config->model, error) ||
         !hs_run_pose(run, workers, error))
         return false;
 
-    // The long-range exchange holds the whole field once a rank, or at least once.
-    double memory = report->footprint.fields;
-    if (report->deck.problem.exchange_fraction > 0)
-        memory += (double)hs_box_cells(hs_box_of(report->partition.cells)) * sizeof(double) *
-                  (model->sharing == HS_SHARING_REPLICATE && !run->driver->threaded ? workers : 1);
-    char *plan = hs_record_plan(report, memory);
+    char *plan = hs_record_plan(config, hs_run_planned_memory(run, workers));
     fputs(plan, stdout);
     free(plan);
     return true;
@@ -57,36 +52,39 @@ static void keep_first_fault(hs_run *run, bool ok, const hs_error *error) {
 static void fail_on_fault(hs_run *run) {
     if (run->fault.status == HS_EXIT_OK)
         return;
-    run->report.status = HS_STATUS_FAILED;
-    snprintf(run->report.reason, sizeof run->report.reason, "%s", run->fault.message);
+    run->result.status = HS_STATUS_FAILED;
+    snprintf(run->result.reason, sizeof run->result.reason, "%s", run->fault.message);
 }
 
 // Rank 0 finishes the log and writes the record, whatever went wrong before.
 static bool conclude(hs_run *run, hs_error *error) {
-    hs_report *report = &run->report;
+    const hs_config *config = &run->config;
+    hs_result *result = &run->result;
     fail_on_fault(run);
-    hs_log_result(&run->log, report);
+    hs_log_result(&run->log, config, result);
     keep_first_fault(run, hs_log_close(&run->log, error), error);
     fail_on_fault(run);
-    report->total_time = hs_clock() - run->start_time;
+    result->total_time = hs_clock() - run->start_time;
     if (run->options.record)
-        keep_first_fault(run, hs_record_write(run->options.record, report, error), error);
+        keep_first_fault(run, hs_record_write(run->options.record, config, result, error), error);
 
     *error = run->fault;
     if (error->status != HS_EXIT_OK)
         return false;
-    return hs_report_good(report) ||
+    return hs_result_good(result) ||
            hs_fail(error,
-                   report->status == HS_STATUS_INTERRUPTED ? HS_EXIT_INTERRUPTED : HS_EXIT_UNSOLVED,
-                   "%s", report->reason);
+                   result->status == HS_STATUS_INTERRUPTED ? HS_EXIT_INTERRUPTED : HS_EXIT_UNSOLVED,
+                   "%s", result->reason);
 }
 
 static void solve(hs_run *run) {
-    hs_report *report = &run->report;
-    hs_job_run(&report->model, &report->partition, run->kernels, hs_run_time_loop, run);
+    const hs_config *config = &run->config;
+    hs_result *result = &run->result;
+    result->after = config->before;
+    hs_job_run(&config->model, &config->partition, run->kernels, hs_run_time_loop, run);
     if (hs_job_rank() == 0)
-        hs_run_judge(report, hs_fields_checkpoint_path(run->fields));
-    report->output_bytes = hs_fields_bytes(run->fields);
+        hs_run_judge(config, result, hs_fields_checkpoint_path(run->fields));
+    result->output_bytes = hs_fields_bytes(run->fields);
     hs_error error;
     keep_first_fault(run, hs_fields_close(run->fields, &error), &error);
     run->fields = NULL;
@@ -108,20 +106,20 @@ static bool refuse_separate_copies(const hs_driver *driver, long copies, hs_erro
 // Gives every rank the same answer.
 static bool run_job(hs_run *run, hs_error *error) {
     const hs_options *options = &run->options;
-    hs_report *report = &run->report;
+    const hs_config *config = &run->config;
     const bool follower = hs_job_rank() > 0;
     if (!hs_run_prepare(run, error))
         return false;
     if (options->action == HS_DO_SOLVE && !hs_job_simulated())
         hs_run_catch_signals();
     const bool opened =
-        follower || hs_log_open(&run->log, options->log, options->record, report, error);
+        follower || hs_log_open(&run->log, options->log, options->record, config, error);
     if (!hs_job_agree(opened, error))
         return false;
     if (options->action == HS_DO_SOLVE)
         solve(run);
     else
-        hs_job_run(&report->model, &report->partition, run->kernels, hs_run_probe, run);
+        hs_job_run(&config->model, &config->partition, run->kernels, hs_run_probe, run);
     return hs_job_agree(follower || conclude(run, error), error);
 }
 
@@ -133,7 +131,10 @@ static void release(hs_run *run) {
         run->driver->close_gpu();
     hs_claims_release(&run->claims);
     free(run->fields_settings);
-    hs_report_free(&run->report);
+    hs_deck_free(&run->config.deck);
+    free(run->config.deck_text);
+    json_decref(run->config.variants);
+    hs_result_free(&run->result);
 }
 
 // Otherwise the next file to be opened would get the closed stream's number, and its text.
@@ -148,14 +149,13 @@ int hs_driver_main(const hs_driver *driver, int argc, char **argv) {
     fill_closed_streams();
     hs_error error;
     bool ok = hs_options_parse(&run.options, argc, argv, &error);
-    run.report = (hs_report){.driver = driver->name,
+    run.config = (hs_config){.driver = driver->name,
                              .argc = argc,
                              .argv = argv,
                              .started = time(NULL),
                              .deck_path = run.options.deck,
                              .restart_path = run.options.restart,
-                             .model = run.options.model,
-                             .threaded = driver->threaded};
+                             .model = run.options.model};
     signal(SIGXFSZ, SIG_IGN); // a file past its limit then fails like one on a full disk
 
     const bool job = run.options.action == HS_DO_SOLVE || run.options.action == HS_DO_PROBE;

@@ -32,6 +32,10 @@ typedef struct {
 // After a failure, `action` still tells whether a plan was asked for before it.
 bool hs_options_parse(hs_options *options, int argc, char **argv, hs_error *error);
 
+// A new JSON object with the value of each option that sets a member of hs_model; null where the
+// driver has no use for it.
+struct json_t *hs_options_variants(const hs_driver *driver, const hs_model *model);
+
 // The options, for people and as JSON for programs.
 void hs_options_help(FILE *stream, const hs_driver *driver);
 void hs_options_describe(FILE *stream, const hs_driver *driver);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 static bool saves_fields(const hs_run *run) {
-    return run->options.output || run->options.checkpoint_every || run->report.deck.visit_frequency;
+    return run->options.output || run->options.checkpoint_every || run->config.deck.visit_frequency;
 }
 
 static bool claim_if_free(hs_run *run, const char *path) {
@@ -27,7 +27,7 @@ static void name_fields(hs_run *run) {
     const int stem = (int)(dot && !strchr(dot, '/') ? (size_t)(dot - log) : strlen(log));
     char *path = run->fields_path;
     snprintf(path, PATH_MAX, "%.*s%s", stem, log,
-             run->report.deck.visit_frequency ? ".h5" : ".checkpoint.h5");
+             run->config.deck.visit_frequency ? ".h5" : ".checkpoint.h5");
     for (int number = 2; !saves_fields(run) && !claim_if_free(run, path); number++)
         snprintf(path, PATH_MAX, "%.*s.checkpoint.%d.h5", stem, log, number);
 }
@@ -37,17 +37,17 @@ static const char *fields_path(const hs_run *run) {
 }
 
 static void create_fields(hs_run *run) {
-    const hs_report *report = &run->report;
+    const hs_config *config = &run->config;
     if (hs_job_rank() == 0)
         name_fields(run);
     hs_job_broadcast(run->fields_path, sizeof run->fields_path);
-    run->fields_settings = hs_record_plan(report, report->footprint.fields);
+    run->fields_settings = hs_record_plan(config, config->estimate.fields);
     run->fields = hs_fields_create(&(hs_fields_options){
         .path = fields_path(run),
         .named = run->options.output,
-        .series = report->deck.visit_frequency > 0,
-        .resumed = report->restart_path,
-        .problem = &report->deck.problem,
+        .series = config->deck.visit_frequency > 0,
+        .resumed = config->restart_path,
+        .problem = &config->deck.problem,
         .settings = run->fields_settings,
     });
 }

@@ -12,6 +12,7 @@
 typedef struct {
     const hs_driver *driver;
     hs_options options;
+    hs_config config;
     double start_time;
     const hs_kernels *kernels;
     hs_gpu gpu; // zeros on the CPU
@@ -22,18 +23,26 @@ typedef struct {
     hs_claims claims; // rank 0's, on the files that the run writes
 
     // While the workers run, only worker 0 writes to these.
-    hs_report report;
+    hs_result result;
     hs_log log;
     hs_error fault; // a read or write that failed; the status is HS_EXIT_OK if none did
 } hs_run;
 
 // ---- prepare.c: all that can be refused before the solve. No file is changed.
 
-// Fills in the report's deck and partition from its deck_text.
+// Fills in the config's deck and partition from its deck_text.
 bool hs_run_pose(hs_run *run, int workers, hs_error *error);
 
 // Collective over ranks, with the same answer on each.
 bool hs_run_prepare(hs_run *run, hs_error *error);
+
+// ---- memory.c
+
+// The bytes that so many workers on one node would hold where they keep their fields.
+double hs_run_planned_memory(const hs_run *run, int workers);
+
+// Refuses a run that does not fit in this rank's node, process or device. Collective over ranks.
+bool hs_run_check_memory(const hs_run *run, hs_error *error);
 
 // ---- outputs.c
 
@@ -52,8 +61,8 @@ void hs_run_catch_signals(void);
 
 // Whether a run takes its next step. TeaLeaf goes on past the user's cap on iterations, and so does
 // a run whose final U is known, since that will show whether the cap did harm.
-bool hs_run_may_go_on(const hs_report *report, hs_outcome outcome);
+bool hs_run_may_go_on(const hs_config *config, hs_outcome outcome);
 
-// Sets the status, reason and check of a report whose steps are over. `checkpoint` is where an
+// Sets the status, reason and check of a run whose steps are over. `checkpoint` is where an
 // interrupted run was saved.
-void hs_run_judge(hs_report *report, const char *checkpoint);
+void hs_run_judge(const hs_config *config, hs_result *result, const char *checkpoint);

@@ -2,13 +2,12 @@
 #include "drivers/run.h"
 
 #include "io/fields/checkpoint.h"
-#include "io/record.h"
 
-#include <math.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
+// A signal handler can reach only a global.
 static atomic_bool signalled;
 
 static void note_signal(int number) {
@@ -22,13 +21,13 @@ void hs_run_catch_signals(void) {
     sigaction(SIGUSR1, &action, NULL);
 }
 
-// All workers hold the same history and flags.
+// All workers hold the same totals and flags.
 typedef struct {
     hs_run *run;
     hs_comm *comm;
     bool leader; // worker 0
     hs_simulation *simulation;
-    hs_history history;
+    hs_totals totals;
     bool sound, interrupted; // as of the latest step
     double setup_time, output_time;
     hs_error error;
@@ -39,22 +38,22 @@ static bool due(int64_t step, int64_t frequency) {
 }
 
 static const char *bus_id(const hs_run *run) {
-    return run->report.gpu ? run->gpu.bus_id : NULL;
+    return run->config.gpu ? run->gpu.bus_id : NULL;
 }
 
 static void introduce(hs_run *run, hs_comm *comm) {
     const hs_placement placement = hs_placement_collect(comm, bus_id(run), run->gpu.cache_bytes);
     if (hs_comm_worker(comm) == 0) {
-        run->report.placement = placement;
-        hs_log_header(&run->log, &run->report);
+        run->result.placement = placement;
+        hs_log_header(&run->log, &run->config, &run->result);
     }
 }
 
 static hs_summary summarise(worker *self) {
     const hs_summary summary = hs_simulation_summary(self->simulation);
     if (self->leader) {
-        self->run->report.summary = summary;
-        hs_log_summary(&self->run->log, &self->run->report);
+        self->run->result.summary = summary;
+        hs_log_summary(&self->run->log, &self->run->config, &self->run->result);
     }
     return summary;
 }
@@ -71,9 +70,9 @@ static bool save(worker *self, bool output, bool checkpoint) {
         return true;
     hs_run *run = self->run;
     hs_timing_start(self->comm, HS_PHASE_IO);
-    const hs_moment moment = {self->history.step,
-                              (double)self->history.step * run->report.deck.problem.timestep,
-                              hs_history_text(&self->history)};
+    const hs_moment moment = {self->totals.step,
+                              (double)self->totals.step * run->config.deck.problem.timestep,
+                              hs_totals_text(&self->totals)};
     const bool ok = (!output || hs_fields_write(run->fields, self->comm, self->simulation, &moment,
                                                 &self->error)) &&
                     (!checkpoint || hs_fields_checkpoint(run->fields, self->comm, self->simulation,
@@ -84,9 +83,9 @@ static bool save(worker *self, bool output, bool checkpoint) {
 }
 
 static bool save_what_is_due(worker *self) {
-    const hs_deck *deck = &self->run->report.deck;
+    const hs_deck *deck = &self->run->config.deck;
     const hs_options *options = &self->run->options;
-    const int64_t step = self->history.step;
+    const int64_t step = self->totals.step;
     const bool last = step == deck->steps;
     const bool output =
         due(step, deck->visit_frequency) || (last && (options->output || deck->visit_frequency));
@@ -95,47 +94,23 @@ static bool save_what_is_due(worker *self) {
 }
 
 static bool resume(worker *self) {
-    hs_report *report = &self->run->report;
+    const hs_config *config = &self->run->config;
+    hs_result *result = &self->run->result;
     hs_timing_start(self->comm, HS_PHASE_IO);
-    const bool ok = hs_checkpoint_load(report->restart_path, self->history.step, self->comm,
+    const bool ok = hs_checkpoint_load(config->restart_path, self->totals.step, self->comm,
                                        self->simulation, &self->error);
     const double time = hs_timing_stop(self->comm);
     if (self->leader)
-        report->restart_time = time;
+        result->restart_time = time;
     if (!ok)
         return false;
     summarise(self);
-    return self->history.step < report->deck.steps || save_what_is_due(self);
+    return self->totals.step < config->deck.steps || save_what_is_due(self);
 }
 
 static bool begin(worker *self) {
-    self->history.initial_energy = summarise(self).energy;
-    return save(self, self->run->report.deck.visit_frequency > 0, false);
-}
-
-// On the 2-norm of a step's residual.
-static double absolute(const hs_problem *problem, const hs_step *step, hs_tolerance tolerance) {
-    const double copies = (double)hs_problem_copies(problem);
-    return tolerance.eps *
-           (tolerance.criterion == HS_RELATIVE ? step->initial_residual : sqrt(copies));
-}
-
-static void add_to_history(hs_history *history, const hs_deck *deck, const hs_step *step) {
-    const hs_method *method = &deck->method;
-    history->iterations += step->iterations;
-    history->error_bound += step->error_bound;
-    history->residual += step->residual;
-    history->capped_steps += step->outcome == HS_CAP_REACHED;
-    history->own_tolerance |= method->accuracy == 0 || history->capped_steps;
-    history->fixed_work |= method->fixed_iterations > 0;
-
-    const hs_tolerance own = {method->criterion, method->eps}, other = history->loosest;
-    const bool looser =
-        own.criterion == other.criterion || other.eps == 0
-            ? own.eps > other.eps
-            : absolute(&deck->problem, step, own) > absolute(&deck->problem, step, other);
-    if (looser && !method->fixed_iterations)
-        history->loosest = own;
+    self->totals.initial_energy = summarise(self).energy;
+    return save(self, self->run->config.deck.visit_frequency > 0, false);
 }
 
 static void check_communication(worker *self) {
@@ -144,7 +119,7 @@ static void check_communication(worker *self) {
         return;
     self->sound = false;
     if (self->leader)
-        self->run->report.communication = error;
+        self->run->result.communication = error;
 }
 
 static void test_communication(worker *self) {
@@ -162,44 +137,47 @@ static void set_up(worker *self) {
 }
 
 static void take_step(worker *self) {
-    hs_history *history = &self->history;
-    hs_report *report = &self->run->report;
-    const bool first = history->step == report->before.step;
+    hs_totals *totals = &self->totals;
+    const hs_config *config = &self->run->config;
+    hs_result *result = &self->run->result;
+    const bool first = totals->step == config->before.step;
     hs_residual_history *residuals = NULL;
-    if (first && self->leader && report->deck.method.history)
-        residuals = report->residuals = hs_calloc(1, sizeof *residuals);
+    if (first && self->leader && config->deck.method.history)
+        residuals = result->residuals = hs_calloc(1, sizeof *residuals);
 
     hs_timing_start(self->comm, HS_PHASE_COMPUTE);
-    const hs_step step = hs_simulation_step(self->simulation, ++history->step, residuals);
+    const hs_step step = hs_simulation_step(self->simulation, totals->step + 1, residuals);
     const double time = hs_timing_stop(self->comm);
 
     double agreed[] = {time + (first ? self->setup_time : 0), signalled};
     hs_reduce(self->comm, HS_MAX, agreed, 2);
     self->interrupted = agreed[1] != 0;
-    self->sound = hs_run_may_go_on(report, step.outcome);
-    add_to_history(history, &report->deck, &step);
+    self->sound = hs_run_may_go_on(config, step.outcome);
+    hs_totals_add(totals, &config->deck, &step);
     if (self->leader) {
-        report->after = *history;
-        hs_report_add_step(report, (hs_timed_step){history->step, step, agreed[0]});
+        result->after = *totals;
+        hs_result_add_step(result, (hs_timed_step){totals->step, step, agreed[0]});
     }
 }
 
 static bool unfinished(const worker *self) {
-    return self->sound && !self->interrupted && self->history.step < self->run->report.deck.steps;
+    return self->sound && !self->interrupted && self->totals.step < self->run->config.deck.steps;
 }
 
 static void log_step(worker *self) {
-    const hs_report *report = &self->run->report;
-    const int64_t step = self->history.step, every = report->deck.summary_frequency;
+    const hs_config *config = &self->run->config;
+    const hs_result *result = &self->run->result;
+    const int64_t step = self->totals.step, every = config->deck.summary_frequency;
     const bool last = !unfinished(self);
     if (self->leader)
-        hs_log_step(&self->run->log, report, last || hs_log_shows(step, report->before.step));
-    if (last || (due(step, every) && hs_log_shows(step / every, report->before.step / every)))
+        hs_log_step(&self->run->log, config, result,
+                    last || hs_log_shows(step, config->before.step));
+    if (last || (due(step, every) && hs_log_shows(step / every, config->before.step / every)))
         summarise(self);
 }
 
 static bool take_steps(worker *self) {
-    if (!(self->run->report.restart_path ? resume(self) : begin(self)))
+    if (!(self->run->config.restart_path ? resume(self) : begin(self)))
         return false;
     if (unfinished(self))
         set_up(self);
@@ -217,12 +195,13 @@ static bool take_steps(worker *self) {
 
 void hs_run_time_loop(hs_comm *comm, void *context) {
     hs_run *run = context;
-    hs_report *report = &run->report;
-    worker self = {run, comm, hs_comm_worker(comm) == 0, .history = report->before, .sound = true};
+    const hs_config *config = &run->config;
+    hs_result *result = &run->result;
+    worker self = {run, comm, hs_comm_worker(comm) == 0, .totals = config->before, .sound = true};
     introduce(run, comm);
-    self.simulation = hs_simulation_create(comm, &report->deck.problem, &report->deck.method);
+    self.simulation = hs_simulation_create(comm, &config->deck.problem, &config->deck.method);
     if (self.leader)
-        report->startup_time = hs_clock() - run->start_time;
+        result->startup_time = hs_clock() - run->start_time;
 
     hs_energy_meter *meter = hs_energy_start(comm, bus_id(run));
     const bool ok = take_steps(&self);
@@ -230,22 +209,22 @@ void hs_run_time_loop(hs_comm *comm, void *context) {
 
     size_t field_bytes;
     const void *field = hs_simulation_memory(self.simulation, &field_bytes);
-    hs_placement_conclude(comm, &report->placement, field, field_bytes);
+    hs_placement_conclude(comm, &result->placement, field, field_bytes);
     const double checksum = hs_simulation_checksum(self.simulation);
     const hs_timing timing = hs_timing_collect(comm, true), steady = hs_timing_collect(comm, false);
     const hs_memory_use memory = hs_memory_collect(comm);
     if (self.leader) {
-        report->after = self.history;
-        report->method = *hs_simulation_method(self.simulation);
-        report->footprint = hs_simulation_footprint(&report->deck.problem, &report->method,
-                                                    &report->partition, &run->kernels->tuning);
-        report->counts = hs_simulation_counts(self.simulation);
-        report->checksum = checksum;
-        report->timing = timing;
-        report->steady = steady;
-        report->memory = memory;
-        report->energy = energy;
-        report->output_time = self.output_time;
+        result->after = self.totals;
+        result->method = *hs_simulation_method(self.simulation);
+        result->footprint = hs_simulation_footprint(&config->deck.problem, &result->method,
+                                                    &config->partition, &run->kernels->tuning);
+        result->counts = hs_simulation_counts(self.simulation);
+        result->checksum = checksum;
+        result->timing = timing;
+        result->steady = steady;
+        result->memory = memory;
+        result->energy = energy;
+        result->output_time = self.output_time;
         if (!ok)
             run->fault = self.error;
     }
@@ -257,9 +236,9 @@ void hs_run_probe(hs_comm *comm, void *context) {
     const bool leader = hs_comm_worker(comm) == 0;
     introduce(run, comm);
     const hs_ceilings ceilings =
-        hs_probe(comm, leader ? run->report.placement.machine.cache_in_use : 0);
+        hs_probe(comm, leader ? run->result.placement.machine.cache_in_use : 0);
     if (leader) {
-        run->report.ceilings = ceilings;
-        run->report.status = HS_STATUS_PROBED;
+        run->result.ceilings = ceilings;
+        run->result.status = HS_STATUS_PROBED;
     }
 }

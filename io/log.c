@@ -48,18 +48,18 @@ bool hs_log_check(const char *path, hs_error *error) {
     return hs_file_check_kind(path, &logs, error);
 }
 
-bool hs_log_open(hs_log *log, const char *path, const char *record_path, const hs_report *report,
+bool hs_log_open(hs_log *log, const char *path, const char *record_path, const hs_config *config,
                  hs_error *error) {
     *log = (hs_log){.path = path,
                     .out = console_unless_taken(stdout, path, record_path),
                     .err = console_unless_taken(stderr, path, record_path)};
-    const bool steps_on_terminal = report->deck.dialect == HS_DIALECT_CPP && isatty(STDOUT_FILENO);
+    const bool steps_on_terminal = config->deck.dialect == HS_DIALECT_CPP && isatty(STDOUT_FILENO);
     log->progress = log->err && isatty(STDERR_FILENO) && !steps_on_terminal;
 
     char title[256];
-    snprintf(title, sizeof title, "heatscale-%s %s (%s)\n", report->driver, hs_build_version,
+    snprintf(title, sizeof title, "heatscale-%s %s (%s)\n", config->driver, hs_build_version,
              hs_build_commit);
-    if (path && report->restart_path && hs_file_ordinary(path)) {
+    if (path && config->restart_path && hs_file_ordinary(path)) {
         log->file = fopen(path, "a");
         if (!log->file)
             return hs_file_fail(path, error);
@@ -102,16 +102,16 @@ static void say_shape(hs_log *log, int dims, int64_t x, int64_t y, int64_t z) {
         SAY(log, " x %" PRId64, z);
 }
 
-static void say_problem(hs_log *log, const hs_report *report) {
-    const hs_deck *deck = &report->deck;
-    const int64_t *cells = report->partition.cells;
-    SAY(log, " Deck     %s: ", report->deck_path);
+static void say_problem(hs_log *log, const hs_config *config) {
+    const hs_deck *deck = &config->deck;
+    const int64_t *cells = config->partition.cells;
+    SAY(log, " Deck     %s: ", config->deck_path);
     say_shape(log, deck->problem.dims, cells[0], cells[1], cells[2]);
     SAY(log, " cells, %" PRId64 " step%s of %g\n", deck->steps, plural(deck->steps),
         deck->problem.timestep);
-    if (report->restart_path) {
-        const hs_tolerance earlier = report->before.loosest;
-        SAY(log, " Restart  %s, after step %" PRId64, report->restart_path, report->before.step);
+    if (config->restart_path) {
+        const hs_tolerance earlier = config->before.loosest;
+        SAY(log, " Restart  %s, after step %" PRId64, config->restart_path, config->before.step);
         if (earlier.eps > 0)
             SAY(log, ", solved to %s tolerance %g", hs_criterion_names[earlier.criterion],
                 earlier.eps);
@@ -129,37 +129,37 @@ static void say_problem(hs_log *log, const hs_report *report) {
         SAY(log, ", %s tolerance %g\n", hs_criterion_names[method->criterion], method->eps);
 }
 
-static void say_workers(hs_log *log, const hs_report *report) {
-    const int ranks = hs_job_ranks(), threads = hs_job_threads(), nodes = report->placement.nodes;
-    const int *grid = report->partition.grid;
+static void say_workers(hs_log *log, const hs_config *config, const hs_result *result) {
+    const int ranks = hs_job_ranks(), threads = hs_job_threads(), nodes = result->placement.nodes;
+    const int *grid = config->partition.grid;
     SAY(log, " Workers  %d rank%s x %d thread%s on %d %snode%s, grid ", ranks, plural(ranks),
         threads, plural(threads), nodes, hs_job_simulated() ? "simulated " : "", plural(nodes));
-    say_shape(log, report->partition.dims, grid[0], grid[1], grid[2]);
-    if (report->gpu)
-        SAY(log, "\n Machine  %s, halos through %s buffers\n", report->gpu,
-            hs_gpu_buffers_names[report->model.gpu_buffers]);
+    say_shape(log, config->partition.dims, grid[0], grid[1], grid[2]);
+    if (config->gpu)
+        SAY(log, "\n Machine  %s, halos through %s buffers\n", config->gpu,
+            hs_gpu_buffers_names[config->model.gpu_buffers]);
     else
-        SAY(log, "\n Machine  %s, %s kernels\n", report->placement.machine.cpu,
-            report->isa ? report->isa : report->kernels);
+        SAY(log, "\n Machine  %s, %s kernels\n", result->placement.machine.cpu,
+            config->isa ? config->isa : config->kernels);
 }
 
-void hs_log_header(hs_log *log, const hs_report *report) {
-    if (report->deck_text)
-        say_problem(log, report);
-    say_workers(log, report);
-    if (*report->deck.note)
-        SAY(log, " Note     %s\n", report->deck.note);
+void hs_log_header(hs_log *log, const hs_config *config, const hs_result *result) {
+    if (config->deck_text)
+        say_problem(log, config);
+    say_workers(log, config, result);
+    if (*config->deck.note)
+        SAY(log, " Note     %s\n", config->deck.note);
     const hs_ranks *job = hs_job();
     if (job->most_threads > job->threads)
         SAY(log, " Warning  ranks were given %d to %d threads, and each runs %d\n", job->threads,
             job->most_threads, job->threads);
-    if (report->placement.shared_cores)
+    if (result->placement.shared_cores)
         SAY(log, " Warning  workers share cores, so the times will not show how the code scales\n");
-    if (report->placement.unbound)
+    if (result->placement.unbound)
         SAY(log, " Warning  workers are unbound, and may move from core to core\n");
-    if (report->placement.far_from_gpu)
+    if (result->placement.far_from_gpu)
         SAY(log, " Warning  a rank is bound to cores that are far from its GPU\n");
-    if (report->placement.shared_gpu)
+    if (result->placement.shared_gpu)
         SAY(log, " Warning  ranks share a GPU, and take turns on it\n");
     if (hs_build_debug)
         SAY(log, " Warning  this is a debug build, and slow\n");
@@ -167,15 +167,16 @@ void hs_log_header(hs_log *log, const hs_report *report) {
 
 // ---- Steps
 
-static void show_progress(hs_log *log, const hs_report *report, const hs_timed_step *step) {
-    const int64_t done = report->after.step, left = report->deck.steps - done;
-    if (done > report->before.step + 1 && hs_clock() - log->progress_shown < 0.1)
+static void show_progress(hs_log *log, const hs_config *config, const hs_result *result,
+                          const hs_timed_step *step) {
+    const int64_t done = result->after.step, left = config->deck.steps - done;
+    if (done > config->before.step + 1 && hs_clock() - log->progress_shown < 0.1)
         return;
     log->progress_shown = hs_clock();
     fprintf(log->err,
             "\r step %" PRId64 " of %" PRId64 ", %" PRId64 " iterations, about %.0f s left\033[K",
-            done, report->deck.steps, step->solve.iterations,
-            log->solve_time * (double)left / (double)(done - report->before.step));
+            done, config->deck.steps, step->solve.iterations,
+            log->solve_time * (double)left / (double)(done - config->before.step));
 }
 
 enum { FULLY_LOGGED = 10000 };
@@ -188,15 +189,15 @@ bool hs_log_shows(int64_t number, int64_t before) {
     return number < 100;
 }
 
-void hs_log_step(hs_log *log, const hs_report *report, bool shown) {
-    const hs_timed_step *step = &report->steps[report->kept_steps - 1];
+void hs_log_step(hs_log *log, const hs_config *config, const hs_result *result, bool shown) {
+    const hs_timed_step *step = &result->steps[result->kept_steps - 1];
     log->solve_time += step->time;
-    if (step->number == report->before.step + FULLY_LOGGED + 1 && !shown)
+    if (step->number == config->before.step + FULLY_LOGGED + 1 && !shown)
         SAY(log, " Note     from here on only steps with round numbers are logged, and the last\n");
     if (shown)
-        hs_log_styles[report->deck.dialect].step(log, report, step);
+        hs_log_styles[config->deck.dialect].step(log, config, result, step);
     if (log->progress)
-        show_progress(log, report, step);
+        show_progress(log, config, result, step);
 }
 
 // ---- The result
@@ -228,38 +229,38 @@ static void say_profile(hs_log *log, const hs_timing *timing) {
         100 * timing->load_balance, 100 * timing->communication, 100 * timing->parallel);
 }
 
-static void say_outcome(hs_log *log, const hs_report *report) {
-    const int64_t iterations = report->after.iterations - report->before.iterations;
-    SAY(log, " Status   %s%s\n", hs_status_names[report->status],
-        report->status == HS_STATUS_CONVERGED ? " (no value of U is published for this problem)"
+static void say_outcome(hs_log *log, const hs_config *config, const hs_result *result) {
+    const int64_t iterations = result->after.iterations - config->before.iterations;
+    SAY(log, " Status   %s%s\n", hs_status_names[result->status],
+        result->status == HS_STATUS_CONVERGED ? " (no value of U is published for this problem)"
                                               : "");
-    if (!hs_report_good(report)) {
-        hs_log_print(log, NULL, " Reason   %s\n", report->reason);
+    if (!hs_result_good(result)) {
+        hs_log_print(log, NULL, " Reason   %s\n", result->reason);
         return;
     }
-    const int64_t capped = report->after.capped_steps;
+    const int64_t capped = result->after.capped_steps;
     if (capped)
         SAY(log,
             " Warning  %" PRId64 " step%s ended at the cap on iterations, short of the tolerance\n",
             capped, plural(capped));
-    SAY(log, " Final U  %.17g\n", report->summary.U);
+    SAY(log, " Final U  %.17g\n", result->summary.U);
     if (iterations)
         SAY(log, " Solved   in %" PRId64 " iteration%s and %.4g %ss, at %.3g GB/s\n", iterations,
-            plural(iterations), report->timing.solve, hs_job_simulated() ? "simulated " : "",
-            hs_report_bandwidth(report) / 1e9);
+            plural(iterations), result->timing.solve, hs_job_simulated() ? "simulated " : "",
+            hs_result_bandwidth(result) / 1e9);
 }
 
-void hs_log_result(hs_log *log, const hs_report *report) {
+void hs_log_result(hs_log *log, const hs_config *config, const hs_result *result) {
     if (log->progress)
         fputs("\r\033[K", log->err);
     SAY(log, "\n");
-    if (report->status == HS_STATUS_PROBED) {
-        say_ceilings(log, &report->ceilings);
+    if (result->status == HS_STATUS_PROBED) {
+        say_ceilings(log, &result->ceilings);
         return;
     }
-    if (report->deck.profile && report->timing.solve > 0)
-        say_profile(log, &report->timing);
-    say_outcome(log, report);
+    if (config->deck.profile && result->timing.solve > 0)
+        say_profile(log, &result->timing);
+    say_outcome(log, config, result);
     SAY(log, "\n");
-    hs_log_styles[report->deck.dialect].verdict(log, report);
+    hs_log_styles[config->deck.dialect].verdict(log, config, result);
 }

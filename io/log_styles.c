@@ -24,26 +24,27 @@ static short_text fortran_real(double value, int digits) {
     return result;
 }
 
-static double cell_count(const hs_report *report) {
-    return (double)hs_box_cells(hs_box_of(report->partition.cells));
+static double cell_count(const hs_config *config) {
+    return (double)hs_box_cells(hs_box_of(config->partition.cells));
 }
 
-static double mean_time_per_cell(const hs_log *log, const hs_report *report) {
-    return log->solve_time / cell_count(report) /
-           (double)(report->after.step - report->before.step);
+static double mean_time_per_cell(const hs_log *log, const hs_config *config,
+                                 const hs_result *result) {
+    return log->solve_time / cell_count(config) /
+           (double)(result->after.step - config->before.step);
 }
 
-static bool unsolved(const hs_report *report) {
-    return report->status == HS_STATUS_NOT_CONVERGED || report->status == HS_STATUS_FAILED;
+static bool unsolved(const hs_result *result) {
+    return result->status == HS_STATUS_NOT_CONVERGED || result->status == HS_STATUS_FAILED;
 }
 
 // The Fortran code's table row, which is written for both dialects.
-void hs_log_summary(hs_log *log, const hs_report *report) {
-    const hs_summary *s = &report->summary;
+void hs_log_summary(hs_log *log, const hs_config *config, const hs_result *result) {
+    const hs_summary *s = &result->summary;
     const double values[] = {s->volume, s->mass, s->mass / s->volume, s->energy, s->U};
     hs_log_print(log, NULL, "\n Time %.15g\n%13s%26s%26s%26s%26s%26s\n step:%7" PRId64,
-                 (double)report->after.step * report->deck.problem.timestep, "", "Volume", "Mass",
-                 "Density", "Energy", "U", report->after.step);
+                 (double)result->after.step * config->deck.problem.timestep, "", "Volume", "Mass",
+                 "Density", "Energy", "U", result->after.step);
     for (size_t k = 0; k < sizeof values / sizeof *values; k++)
         hs_log_print(log, NULL, "%26s", fortran_real(values[k], 17).text);
     hs_log_print(log, NULL, "\n");
@@ -51,21 +52,22 @@ void hs_log_summary(hs_log *log, const hs_report *report) {
 
 // ---- Fortran
 
-static void fortran_step(hs_log *log, const hs_report *report, const hs_timed_step *step) {
+static void fortran_step(hs_log *log, const hs_config *config, const hs_result *result,
+                         const hs_timed_step *step) {
     FILE *console = log->progress ? NULL : log->err;
     const hs_step *solve = &step->solve;
-    const double timestep = report->deck.problem.timestep;
+    const double timestep = config->deck.problem.timestep;
     const double scale = solve->initial_residual > 0 ? solve->initial_residual : 1;
     hs_log_print(log, console,
                  " Step %7" PRId64 " time %11.7f timestep  %9.2E\n"
                  "Conduction error %14s\n"
                  "Iteration count %8" PRId64 "\n",
-                 report->after.step, (double)(report->after.step - 1) * timestep, timestep,
+                 result->after.step, (double)(result->after.step - 1) * timestep, timestep,
                  fortran_real(solve->residual / scale, 7).text, solve->iterations);
-    if (report->deck.print_true_residual)
+    if (config->deck.print_true_residual)
         hs_log_print(log, console, "EXACT error calculated as %14s\n",
                      fortran_real(solve->true_residual / scale, 7).text);
-    if (report->deck.profile)
+    if (config->deck.profile)
         hs_log_print(log, console, "Solve Time %16.10f Its %7" PRId64 " Time Per It %16.10f\n",
                      step->time, solve->iterations,
                      step->time / (double)hs_max(solve->iterations, 1));
@@ -73,26 +75,27 @@ static void fortran_step(hs_log *log, const hs_report *report, const hs_timed_st
                  " Wall clock %.9f\n"
                  " Average time per cell %.9E\n"
                  " Step time per cell    %.9E\n",
-                 log->solve_time, mean_time_per_cell(log, report), step->time / cell_count(report));
+                 log->solve_time, mean_time_per_cell(log, config, result),
+                 step->time / cell_count(config));
 }
 
-static void fortran_verdict(hs_log *log, const hs_report *report) {
+static void fortran_verdict(hs_log *log, const hs_config *config, const hs_result *result) {
     const int64_t number =
-        report->answer.number ? report->answer.number : report->deck.test_problem;
-    if (!isnan(report->check.error))
+        config->answer.number ? config->answer.number : config->deck.test_problem;
+    if (!isnan(result->check.error))
         hs_log_print(log, log->out,
                      "Test problem %3" PRId64 " is within %15s%% of the expected solution\n",
-                     number, fortran_real(100 * report->check.error, 7).text);
-    if (report->status == HS_STATUS_PASSED || unsolved(report))
+                     number, fortran_real(100 * result->check.error, 7).text);
+    if (result->status == HS_STATUS_PASSED || unsolved(result))
         hs_log_print(log, log->out, " This test is considered %s\n",
-                     unsolved(report) ? "NOT PASSED" : "PASSED");
-    if (!hs_report_good(report))
+                     unsolved(result) ? "NOT PASSED" : "PASSED");
+    if (!hs_result_good(result))
         return;
     hs_log_print(log, NULL, "\n Calculation complete\n");
-    if (report->after.step - report->before.step > 1)
+    if (result->after.step - config->before.step > 1)
         hs_log_print(log, NULL, " First step overhead %.9f\n",
-                     report->steps[0].time - report->steps[1].time);
-    hs_log_print(log, log->out, " Wall clock %.9f\n", report->timing.solve);
+                     result->steps[0].time - result->steps[1].time);
+    hs_log_print(log, log->out, " Wall clock %.9f\n", result->timing.solve);
 }
 
 // ---- C++
@@ -107,33 +110,34 @@ static const char *cpp_label(const hs_method *method) {
     return "CG";
 }
 
-static void cpp_step(hs_log *log, const hs_report *report, const hs_timed_step *step) {
+static void cpp_step(hs_log *log, const hs_config *config, const hs_result *result,
+                     const hs_timed_step *step) {
     hs_log_print(log, log->out,
                  "\n Timestep %" PRId64 "\n"
                  " %s: \t\t\t%" PRId64 " iterations\n"
                  " Wallclock: \t\t%.6fs\n"
                  " Avg. time per cell: \t%.6e\n"
                  " Error: \t\t%.6e\n",
-                 report->after.step, cpp_label(&report->deck.method), step->solve.iterations,
-                 log->solve_time, mean_time_per_cell(log, report),
+                 result->after.step, cpp_label(&config->deck.method), step->solve.iterations,
+                 log->solve_time, mean_time_per_cell(log, config, result),
                  step->solve.residual * step->solve.residual);
 }
 
-static void cpp_verdict(hs_log *log, const hs_report *report) {
+static void cpp_verdict(hs_log *log, const hs_config *config, const hs_result *result) {
     short_text outcome = {""};
-    const char *name = hs_status_names[unsolved(report) ? HS_STATUS_FAILED : report->status];
+    const char *name = hs_status_names[unsolved(result) ? HS_STATUS_FAILED : result->status];
     for (int k = 0; name[k]; k++)
         outcome.text[k] = (char)toupper(name[k]);
-    if (!isnan(report->check.error))
+    if (!isnan(result->check.error))
         hs_log_print(log, log->out,
                      " Expected %.15e\n Actual   %.15e\n"
                      " This run %s (Difference is within %.8f%%)\n",
-                     report->answer.U, report->summary.U, outcome.text, 100 * report->check.error);
-    const int64_t *cells = report->partition.cells;
+                     config->answer.U, result->summary.U, outcome.text, 100 * result->check.error);
+    const int64_t *cells = config->partition.cells;
     hs_log_print(log, log->out, "Result:\n - Problem: %" PRId64 "x%" PRId64, cells[0], cells[1]);
-    if (report->partition.dims == 3)
+    if (config->partition.dims == 3)
         hs_log_print(log, log->out, "x%" PRId64, cells[2]);
-    hs_log_print(log, log->out, "@%" PRId64 "\n - Outcome: %s\n", report->deck.steps, outcome.text);
+    hs_log_print(log, log->out, "@%" PRId64 "\n - Outcome: %s\n", config->deck.steps, outcome.text);
 }
 
 const hs_log_style hs_log_styles[] = {

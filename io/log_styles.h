@@ -4,8 +4,9 @@
 #include "io/log.h"
 
 typedef struct {
-    void (*step)(hs_log *log, const hs_report *report, const hs_timed_step *step);
-    void (*verdict)(hs_log *log, const hs_report *report);
+    void (*step)(hs_log *log, const hs_config *config, const hs_result *result,
+                 const hs_timed_step *step);
+    void (*verdict)(hs_log *log, const hs_config *config, const hs_result *result);
 } hs_log_style;
 
 extern const hs_log_style hs_log_styles[]; // by hs_dialect

@@ -7,6 +7,7 @@
 // No array or text of ours comes near this many items, so a damaged size is not believed.
 enum { MOST_ITEMS = 1 << 26 };
 
+// One for the process, as HDF5's own error handler is. Only a rank's first thread calls HDF5.
 static char failure[256];
 
 static void remember(const char *cause) {

@@ -321,7 +321,7 @@ static void check_whole(hs_comm *comm, const hs_model *model) {
         hs_allgather_end(whole);
     }
     const double held = hs_timing_collect(comm, true).exchange_bytes_per_node;
-    CHECK(held >= hs_model_allgather_bytes(model, (double)hs_box_cells(mesh)));
+    CHECK(held >= hs_model_allgather_bytes(model, (double)hs_box_cells(mesh), hs_job_node_ranks()));
     CHECK(model->sharing == HS_SHARING_REPLICATE || held == 8 * (double)hs_box_cells(mesh));
     hs_allgather_destroy(whole);
     free(field);
