@@ -6,3 +6,10 @@
 #else
 #define HS_INLINE static inline __attribute__((always_inline))
 #endif
+
+// Before a short loop whose arrays are to stay in a GPU's registers.
+#ifdef __CUDA_ARCH__
+#define HS_UNROLL _Pragma("unroll")
+#else
+#define HS_UNROLL
+#endif

@@ -71,7 +71,7 @@ static void run_slab(void *argument, int thread) {
                     .box = hs_box_slice(c->at->box, c->axis, cut(c, thread), cut(c, thread + 1))};
     if (c->sums) {
         at.sums = c->threads->sums(c->threads->context, thread);
-        memset(at.sums, 0, HS_MAX_SUMS * sizeof(double));
+        memset(at.sums, 0, (size_t)c->sums * sizeof(double));
     }
     if (c->two_phases)
         run_phases(c, at, thread);
@@ -287,6 +287,20 @@ static void relax_slab(const call *c, const hs_region *at) {
 }
 static void relax(const hs_region *at, const hs_stencil *A, const hs_relaxation *how) {
     spread(at, (call){relax_slab, .sums = 1, .in = {A}, .more = how});
+}
+
+static void sstep_moments_slab(const call *c, const hs_region *at) {
+    c->serial->sstep_moments(at, c->A, c->more);
+}
+static void sstep_moments(const hs_region *at, const hs_operator *A, const hs_sstep *block) {
+    spread(at, (call){sstep_moments_slab, .sums = hs_sstep_sums(block->depth), .A = A, .more = block});
+}
+
+static void sstep_iterate_slab(const call *c, const hs_region *at) {
+    c->serial->sstep_iterate(at, c->A, c->more);
+}
+static void sstep_iterate(const hs_region *at, const hs_operator *A, const hs_sstep *block) {
+    spread(at, (call){sstep_iterate_slab, .A = A, .more = block});
 }
 
 // ---- The table

@@ -12,12 +12,13 @@
 #include "base/error.h"
 #include "kernels/arithmetic.h"
 #include "kernels/cg_state.h"
+#include "kernels/sstep_state.h"
 #include "kernels/tile.h"
 #include "kernels/tuning.h"
 
 #include <stddef.h>
 
-enum { HS_MAX_SUMS = 8, HS_MAX_STEPS = 16 };
+enum { HS_MAX_SUMS = HS_LAYER_SUMS * HS_MAX_BLOCK + 1, HS_MAX_STEPS = 16 };
 
 // Where an operation works. It adds its dot products to `sums`, in an order that does not change
 // from run to run; with NULL it drops them.
@@ -65,6 +66,16 @@ typedef struct {
     double *kept;
     const hs_stencil *stencil;
 } hs_cg_pass;
+
+// A block of s-step CG, whose scalars are in `state`. Both of its passes read `depth` layers of p, z
+// and c around the box, corners included, and do nothing once the state has stopped.
+typedef struct {
+    int depth;     // 1 to the tuning's `max_block`
+    bool diagonal; // as in the state
+    const hs_sstep_state *state;
+    double *p, *z; // are only read
+    double *p_new, *z_new, *u;
+} hs_sstep;
 
 // The vector work of CG around a single-precision preconditioner, in two phases:
 //   turn:    p = a z + b p_old, in place;  u += alpha_old p_old + alpha p
@@ -220,7 +231,14 @@ typedef struct {
                           const double *p);
     void (*pcg_step)(const hs_region *at, const hs_operator *A, const hs_pcg_step *step);
     void (*relax)(const hs_region *at, const hs_stencil *A, const hs_relaxation *how);
-    void (*cg_advance)(hs_cg_state *state); // hs_cg_advance, where the state lives; stays last
+    // Adds the hs_sstep_sums sums of kernels/sstep_state.h.
+    void (*sstep_moments)(const hs_region *at, const hs_operator *A, const hs_sstep *block);
+    // Takes the state's steps, from p and z to p_new and z_new.
+    void (*sstep_iterate)(const hs_region *at, const hs_operator *A, const hs_sstep *block);
+
+    // These act where the state lives, and on no region. They stay last.
+    void (*cg_advance)(hs_cg_state *state);
+    void (*sstep_advance)(hs_sstep_state *state, int depth);
 } hs_kernels;
 
 // Every operation on a region is in one of these lists, or table.c does not compile.
@@ -231,7 +249,8 @@ typedef struct {
 #define HS_PART_OPERATIONS(X)                                                                      \
     X(convert) X(apply_diagonal) X(relax_step) X(prolong) X(restrict_residual)
 #define HS_FUSED_OPERATIONS(X)                                                                     \
-    X(descend) X(pipe_update) X(cg_pass) X(relax_runs) X(operator_dots) X(pcg_step) X(relax)
+    X(descend) X(pipe_update) X(cg_pass) X(relax_runs) X(operator_dots) X(pcg_step) X(relax) \
+    X(sstep_moments) X(sstep_iterate)
 
 // The last step of filling a table: puts required operations together in place of each fused one
 // that it lacks. Returns the table, or NULL with the name of an entry that it cannot do without.

@@ -21,7 +21,7 @@ static const char *first_missing(const hs_kernels *table) {
         UNLESS(!table->record, finish) UNLESS(!table->record, replay) UNLESS(!table->record, discard)
         HS_REQUIRED_OPERATIONS(ALWAYS)
         UNLESS(table->operator_dots && table->pcg_step, convert)
-        UNLESS(table->cg_pass, apply_diagonal)
+        UNLESS(table->cg_pass && table->sstep_moments, apply_diagonal)
         UNLESS(table->relax, relax_step)
         UNLESS(table->relax, prolong)
         UNLESS(table->relax, restrict_residual)
@@ -46,9 +46,12 @@ const hs_kernels *hs_kernels_complete(hs_kernels *table, hs_error *error) {
         table->cache_bytes = NULL;
         table->tuning.cg_can_keep = false;
     }
+    if (!table->sstep_moments || !table->sstep_iterate || !table->sstep_advance)
+        table->tuning.sstep_scratch = HS_SSTEP_SCRATCH;
 #define COMPLETE(name) table->name = table->name ? table->name : hs_unfused.name;
     HS_FUSED_OPERATIONS(COMPLETE)
     COMPLETE(cg_advance)
+    COMPLETE(sstep_advance)
     return table;
 }
 

@@ -9,6 +9,7 @@ typedef struct {
     int lanes;         // rows are best cut at multiples of so many doubles, or twice as many floats
     int best_steps[2]; // of one relaxation, in 2D and in 3D
     int max_steps[2];
+    int best_block[2], max_block[2]; // iterations in a block of s-step CG
 
     // A halo that is several layers deep is hidden behind a tile's interior only if that has so
     // many cells for each layer, along each axis. The rim repeats some of the interior's work.
@@ -21,6 +22,7 @@ typedef struct {
     int cg_ghosts;       // ghost layers that cg_pass wants in its tile; one is exchanged
     int mixed_pcg_bytes; // that `operator_dots` and `pcg_step` together move for a cell
     int relax_scratch;   // fields that `relax` allocates for itself, in the stencil's precision
+    int sstep_scratch;   // the same for s-step CG, whose stand-ins also wait for its state
 } hs_tuning;
 
 extern const hs_tuning hs_cpu_tuning, hs_cuda_tuning, hs_reference_tuning, hs_portable_gpu_tuning;

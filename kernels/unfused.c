@@ -104,6 +104,98 @@ static void cg_advance(hs_cg_state *state) {
     k->upload(state, &cg, sizeof cg);
 }
 
+// ---- s-step CG. Each application of A is a pass, over the cells that the later ones depend on.
+
+// x_old = factor Y x - x_old, or without x_old at the first layer.
+static void next_chebyshev(const hs_region *at, const hs_operator *A, const hs_sstep_state *cg,
+                           bool first, const double *x, double *x_old) {
+    const hs_kernels *k = hs_kernels_entered();
+    const double factor = (first ? 1 : 2) / cg->radius;
+    double *w = vector(at, 0), *scaled = w;
+    k->apply(at, A, x, w);
+    if (cg->diagonal)
+        k->precondition(at, A, HS_JAC_DIAG, w, scaled = vector(at, 1));
+    k->axpby(at, factor * cg->centre, x, first ? 0 : -1, x_old);
+    k->axpby(at, -factor, scaled, 1, x_old);
+}
+
+// M x, which may lie in scratch field `number`.
+static const double *weighted(const hs_region *at, const hs_operator *A, bool diagonal,
+                              const double *x, int number) {
+    if (!diagonal)
+        return x;
+    double *Dx = vector(at, number);
+    hs_kernels_entered()->apply_diagonal(&(hs_region){at->tile, at->box, NULL}, A, x, Dx);
+    return Dx;
+}
+
+// Copies p and z to scratch fields 2 and 3, with their ghost cells.
+static void copy_inputs(const hs_region *at, const hs_sstep *block, double **p, double **z) {
+    const hs_region around = widened(at, block->depth);
+    *p = vector(at, 2);
+    *z = vector(at, 3);
+    hs_kernels_entered()->axpby(&around, 1, block->p, 0, *p);
+    hs_kernels_entered()->axpby(&around, 1, block->z, 0, *z);
+}
+
+static void sstep_moments(const hs_region *at, const hs_operator *A, const hs_sstep *block) {
+    hs_sstep_state cg;
+    hs_kernels_entered()->download(&cg, block->state, sizeof cg);
+    if (cg.stopped)
+        return;
+    double *p[2] = {NULL, vector(at, 4)};
+    double *z[2] = {NULL, vector(at, 5)};
+    copy_inputs(at, block, &p[0], &z[0]);
+    for (int j = 0; j < block->depth; j++) {
+        const hs_region around = widened(at, block->depth - 1 - j);
+        const int now = j % 2, next = 1 - now, slot = HS_LAYER_SUMS * j;
+        const bool last = j == block->depth - 1;
+        next_chebyshev(&around, A, &cg, j == 0, p[now], p[next]);
+        if (!last)
+            next_chebyshev(&around, A, &cg, j == 0, z[now], z[next]);
+        const double *Mp = weighted(at, A, cg.diagonal, p[now], 0);
+        const double *Mz = weighted(at, A, cg.diagonal, z[now], 1);
+        dot_into(at, slot + HS_PP, Mp, p[now]);
+        dot_into(at, slot + HS_PP_NEXT, Mp, p[next]);
+        dot_into(at, slot + HS_PZ, Mz, p[now]);
+        dot_into(at, slot + HS_PZ_NEXT, Mz, p[next]);
+        dot_into(at, slot + HS_ZZ, Mz, z[now]);
+        if (j == 0 && cg.diagonal)
+            dot_into(at, HS_LAYER_SUMS * block->depth, Mz, Mz);
+        dot_into(at, slot + HS_ZZ_NEXT, last ? weighted(at, A, cg.diagonal, p[next], 0) : Mz,
+                    last ? p[next] : z[next]);
+    }
+}
+
+static void sstep_iterate(const hs_region *at, const hs_operator *A, const hs_sstep *block) {
+    const hs_kernels *k = hs_kernels_entered();
+    hs_sstep_state cg;
+    k->download(&cg, block->state, sizeof cg);
+    if (cg.stopped)
+        return;
+    double *p, *z, *w = vector(at, 0);
+    double *scaled = cg.diagonal ? vector(at, 1) : w;
+    copy_inputs(at, block, &p, &z);
+    for (int n = 0; n < cg.steps; n++) {
+        const hs_region around = widened(at, cg.steps - 1 - n);
+        k->axpby(at, cg.alpha[n], p, 1, block->u);
+        k->apply(&around, A, p, w);
+        if (cg.diagonal)
+            k->precondition(&around, A, HS_JAC_DIAG, w, scaled);
+        k->axpby(&around, -cg.alpha[n], scaled, 1, z);
+        k->axpby(&around, 1, z, cg.beta[n], p);
+    }
+    k->axpby(at, 1, p, 0, block->p_new);
+    k->axpby(at, 1, z, 0, block->z_new);
+}
+
+static void sstep_advance(hs_sstep_state *state, int depth) {
+    hs_sstep_state cg;
+    hs_kernels_entered()->download(&cg, state, sizeof cg);
+    hs_sstep_advance(&cg, depth);
+    hs_kernels_entered()->upload(state, &cg, sizeof cg);
+}
+
 // ---- CG around a single-precision preconditioner
 
 static void operator_dots(const hs_region *at, const hs_operator *A, const float *z,
@@ -197,4 +289,4 @@ static void relax(const hs_region *at, const hs_stencil *A, const hs_relaxation 
 }
 
 #define ENTRY(name) .name = name,
-const hs_kernels hs_unfused = {HS_FUSED_OPERATIONS(ENTRY) ENTRY(cg_advance)};
+const hs_kernels hs_unfused = {HS_FUSED_OPERATIONS(ENTRY) ENTRY(cg_advance) ENTRY(sstep_advance)};

@@ -74,7 +74,7 @@ void hs_write_cells(const hs_worker *worker, double *field, hs_box box, const do
 
 static void close_walls(const hs_worker *worker, double *c) {
     const hs_tile *tile = &worker->tile;
-    const hs_box all = hs_box_grow(tile->box, tile->dims, 1);
+    const hs_box all = hs_box_grow(tile->box, tile->dims, tile->halo);
     for (int wall = 0; wall < 2 * tile->dims; wall++) {
         const int64_t beyond = wall % 2 ? tile->mesh[wall / 2] : -1;
         const hs_box layer = hs_box_slice(all, wall / 2, beyond, beyond + 1);
@@ -91,7 +91,7 @@ typedef struct {
     bool seen;
 } material;
 
-// Paints the owned cells and one layer around them. Returns the greatest c among them.
+// Paints the owned cells and their ghost cells. Returns the greatest c among them.
 static double paint_fields(const hs_worker *worker, const hs_problem *problem, double *fields[3]) {
     material *materials = hs_calloc((size_t)problem->state_count, sizeof *materials);
     for (int s = 0; s < problem->state_count; s++) {
@@ -101,7 +101,7 @@ static double paint_fields(const hs_worker *worker, const hs_problem *problem, d
     }
     const hs_tile *tile = &worker->tile;
     const hs_box box =
-        hs_box_intersect(hs_box_grow(tile->box, tile->dims, 1), hs_box_of(tile->mesh));
+        hs_box_intersect(hs_box_grow(tile->box, tile->dims, tile->halo), hs_box_of(tile->mesh));
     int *states = hs_calloc((size_t)hs_min(hs_box_cells(box), CHUNK_CELLS), sizeof *states);
     for (chunker chunks = chunks_of(worker, box); next_chunk(&chunks);) {
         const size_t cells = chunk_cells(&chunks);

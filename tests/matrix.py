@@ -13,7 +13,7 @@ PRECONDITIONERS = ["none", "jac_diag", "jac_block"]
 METHODS = [
     *(
         {"solver": solver, "preconditioner": preconditioner}
-        for solver in ("cg", "cg-classic", "pipecg", "chebyshev", "ppcg")
+        for solver in ("cg", "cg-classic", "pipecg", "cacg", "chebyshev", "ppcg")
         for preconditioner in PRECONDITIONERS
     ),
     {"solver": "jacobi", "max_iters": 10**6},

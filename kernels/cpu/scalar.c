@@ -116,6 +116,10 @@ static void cg_advance(hs_cg_state *state) {
     hs_cg_advance(state);
 }
 
+static void sstep_advance(hs_sstep_state *state, int depth) {
+    hs_sstep_advance(state, depth);
+}
+
 void hs_cpu_install_scalar(hs_kernels *table) {
     table->pack = pack;
     table->unpack = unpack;
@@ -123,4 +127,5 @@ void hs_cpu_install_scalar(hs_kernels *table) {
     table->fill = fill;
     table->coarsen = coarsen;
     table->cg_advance = cg_advance;
+    table->sstep_advance = sstep_advance;
 }

@@ -171,6 +171,7 @@ static const hs_kernels *fill_table(hs_error *error) {
     add_vector_kernels(&table);
     add_stencil_kernels(&table);
     add_cg_kernels(&table);
+    add_sstep_kernels(&table);
     add_pcg_kernels(&table);
     add_run_kernels(&table);
     add_level_kernels(&table);
@@ -238,13 +239,16 @@ const hs_tuning hs_cuda_tuning = {
     .lanes = 8,
     .best_steps = {hs_cuda::tuned<2>::BEST_STEPS, hs_cuda::tuned<3>::BEST_STEPS},
     .max_steps = {hs_cuda::tuned<2>::MAX_STEPS, hs_cuda::tuned<3>::MAX_STEPS},
+    .best_block = {hs_cuda::tuned<2>::BEST_BLOCK, hs_cuda::tuned<3>::BEST_BLOCK},
+    .max_block = {hs_cuda::tuned<2>::MAX_BLOCK, hs_cuda::tuned<3>::MAX_BLOCK},
     .interior_per_layer = {8, 8, 8},
     .least_extent = {256, 32},
     .cg_in_place = false,
     .cg_can_keep = false,
     .cg_ghosts = 1,
     .mixed_pcg_bytes = 76,
-    .relax_scratch = 0};
+    .relax_scratch = 0,
+    .sstep_scratch = 0};
 
 void hs_cuda_load_eagerly(void) {
     setenv("CUDA_MODULE_LOADING", "EAGER", 0);

@@ -84,6 +84,7 @@ template <auto kernel> int blocks_that_fit(int warps, int shared_bytes) {
 void add_vector_kernels(hs_kernels *table);
 void add_stencil_kernels(hs_kernels *table);
 void add_cg_kernels(hs_kernels *table);
+void add_sstep_kernels(hs_kernels *table);
 void add_pcg_kernels(hs_kernels *table);
 void add_run_kernels(hs_kernels *table);
 void add_level_kernels(hs_kernels *table);

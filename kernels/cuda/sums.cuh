@@ -16,8 +16,8 @@ inline sum_target sums_of(const hs_region *at) {
 }
 
 // Returns the block's sum n in thread n.
-template <int N> DEVICE double sum_over_block(double *values) {
-    __shared__ double of_warp[MAX_WARPS][N];
+template <int N, int WARPS> DEVICE double sum_over_block(double *values) {
+    __shared__ double of_warp[WARPS][N];
     for (int distance = WARP / 2; distance > 0; distance /= 2)
         EACH (n, N)
             values[n] += __shfl_down_sync(ALL_LANES, values[n], distance);
@@ -34,16 +34,20 @@ template <int N> DEVICE double sum_over_block(double *values) {
 }
 
 // Adds every thread's N values to the target. All threads call it; it is true in the last block.
-template <int N> DEVICE bool add_to_sums(const sum_target &target, double *values) {
+// A block has at most WARPS warps, and at least N threads.
+template <int N, int WARPS = MAX_WARPS> DEVICE bool add_to_sums(const sum_target &target, double *values) {
     if (!target.sums)
         return false;
     double *parts = target.tree.partial_sums;
-    const double part = sum_over_block<N>(values);
+    const double part = sum_over_block<N, WARPS>(values);
     if (threadIdx.x < N) {
         parts[threadIdx.x * MAX_BLOCKS + blockIdx.x] = part;
         __threadfence();
     }
-    __syncwarp();
+    if constexpr (N > WARP)
+        __syncthreads();
+    else
+        __syncwarp();
     const unsigned last = gridDim.x - 1;
     if (!__syncthreads_or(threadIdx.x == 0 && atomicInc(target.tree.arrivals, last) == last))
         return false;
@@ -56,7 +60,7 @@ template <int N> DEVICE bool add_to_sums(const sum_target &target, double *value
     for (unsigned block = threadIdx.x; block <= last; block += blockDim.x)
         EACH (n, N)
             values[n] += __ldcg(&parts[n * MAX_BLOCKS + block]);
-    const double total = sum_over_block<N>(values);
+    const double total = sum_over_block<N, WARPS>(values);
     if (threadIdx.x < N)
         target.sums[threadIdx.x] = before + total;
     return true;
