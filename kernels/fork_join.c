@@ -293,7 +293,8 @@ static void sstep_moments_slab(const call *c, const hs_region *at) {
     c->serial->sstep_moments(at, c->A, c->more);
 }
 static void sstep_moments(const hs_region *at, const hs_operator *A, const hs_sstep *block) {
-    spread(at, (call){sstep_moments_slab, .sums = hs_sstep_sums(block->depth), .A = A, .more = block});
+    spread(at,
+           (call){sstep_moments_slab, .sums = hs_sstep_sums(block->depth), .A = A, .more = block});
 }
 
 static void sstep_iterate_slab(const call *c, const hs_region *at) {

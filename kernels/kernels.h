@@ -67,8 +67,8 @@ typedef struct {
     const hs_stencil *stencil;
 } hs_cg_pass;
 
-// A block of s-step CG, whose scalars are in `state`. Both of its passes read `depth` layers of p, z
-// and c around the box, corners included, and do nothing once the state has stopped.
+// A block of s-step CG, whose scalars are in `state`. Both of its passes read `depth` layers of p,
+// z and c around the box, corners included, and do nothing once the state has stopped.
 typedef struct {
     int depth;     // 1 to the tuning's `max_block`
     bool diagonal; // as in the state
@@ -249,8 +249,9 @@ typedef struct {
 #define HS_PART_OPERATIONS(X)                                                                      \
     X(convert) X(apply_diagonal) X(relax_step) X(prolong) X(restrict_residual)
 #define HS_FUSED_OPERATIONS(X)                                                                     \
-    X(descend) X(pipe_update) X(cg_pass) X(relax_runs) X(operator_dots) X(pcg_step) X(relax) \
-    X(sstep_moments) X(sstep_iterate)
+    X(descend)                                                                                     \
+    X(pipe_update) X(cg_pass) X(relax_runs) X(operator_dots) X(pcg_step) X(relax) X(sstep_moments) \
+        X(sstep_iterate)
 
 // The last step of filling a table: puts required operations together in place of each fused one
 // that it lacks. Returns the table, or NULL with the name of an entry that it cannot do without.

@@ -163,7 +163,7 @@ static void sstep_moments(const hs_region *at, const hs_operator *A, const hs_ss
         if (j == 0 && cg.diagonal)
             dot_into(at, HS_LAYER_SUMS * block->depth, Mz, Mz);
         dot_into(at, slot + HS_ZZ_NEXT, last ? weighted(at, A, cg.diagonal, p[next], 0) : Mz,
-                    last ? p[next] : z[next]);
+                 last ? p[next] : z[next]);
     }
 }
 

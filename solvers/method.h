@@ -8,7 +8,7 @@
     X(HS_CG, hs_cg, "cg")                                                                          \
     X(HS_CG_CLASSIC, hs_cg_classic, "cg-classic")                                                  \
     X(HS_PIPECG, hs_pipecg, "pipecg")                                                              \
-    X(HS_CACG, hs_cacg, "cacg") \
+    X(HS_CACG, hs_cacg, "cacg")                                                                    \
     X(HS_JACOBI, hs_jacobi, "jacobi")                                                              \
     X(HS_CHEBYSHEV, hs_chebyshev, "chebyshev")                                                     \
     X(HS_PPCG, hs_ppcg, "ppcg")                                                                    \

@@ -13,7 +13,7 @@
         hs_install_precondition_##isa(table);                                                      \
         hs_install_cg_##isa(table);                                                                \
         hs_install_pcg_##isa(table);                                                               \
-        hs_install_sstep_##isa(table); \
+        hs_install_sstep_##isa(table);                                                             \
         table->relax = relax_##isa;                                                                \
     }
 
@@ -29,8 +29,8 @@ DEFINE_ISA(avx512)
 const hs_tuning hs_cpu_tuning = {.lanes = 4,
                                  .best_steps = {8, 6},
                                  .max_steps = {12, 8},
-.best_block = {8, 4},
-.max_block = {HS_MAX_BLOCK, HS_MAX_BLOCK},
+                                 .best_block = {8, 4},
+                                 .max_block = {HS_MAX_BLOCK, HS_MAX_BLOCK},
                                  .interior_per_layer = {128, 32, 32},
                                  .least_extent = {32, 8},
                                  .cg_in_place = true,

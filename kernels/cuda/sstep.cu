@@ -72,7 +72,8 @@ template <typename Team, int DEPTH, bool DIAGONAL> struct moments_pipeline {
             const pair D = 1.0 + queue.of[j].sum();
             const pair own = DIAGONAL ? reciprocal(D) : 2.0 - queue.of[j].sum();
             const pair p_next = chebyshev(j, 1 + j, own, p[j], p_ahead, p_old);
-            const pair z_next = last ? p_next : chebyshev(j, 1 + DEPTH + j, own, z[j], z_ahead, z_old);
+            const pair z_next =
+                last ? p_next : chebyshev(j, 1 + DEPTH + j, own, z[j], z_ahead, z_old);
 
             const pair Mp = DIAGONAL ? D * p[j].here : p[j].here;
             const pair Mz = DIAGONAL ? D * z[j].here : z[j].here;

@@ -35,7 +35,8 @@ template <int N, int WARPS> DEVICE double sum_over_block(double *values) {
 
 // Adds every thread's N values to the target. All threads call it; it is true in the last block.
 // A block has at most WARPS warps, and at least N threads.
-template <int N, int WARPS = MAX_WARPS> DEVICE bool add_to_sums(const sum_target &target, double *values) {
+template <int N, int WARPS = MAX_WARPS>
+DEVICE bool add_to_sums(const sum_target &target, double *values) {
     if (!target.sums)
         return false;
     double *parts = target.tree.partial_sums;

@@ -3,7 +3,8 @@
 // A portable relaxation takes a pass for each step, so a deep halo saves only messages.
 #define PORTABLE                                                                                   \
     .portable = true, .best_steps = {4, 2}, .max_steps = {8, 8}, .cg_ghosts = 2,                   \
-    .mixed_pcg_bytes = 76, .relax_scratch = 3, .best_block = {4, 2}, .max_block = {HS_MAX_BLOCK, HS_MAX_BLOCK}, .sstep_scratch = HS_SSTEP_SCRATCH
+    .mixed_pcg_bytes = 76, .relax_scratch = 3, .best_block = {4, 2},                               \
+    .max_block = {HS_MAX_BLOCK, HS_MAX_BLOCK}, .sstep_scratch = HS_SSTEP_SCRATCH
 
 const hs_tuning hs_reference_tuning = {PORTABLE, .lanes = 1, .interior_per_layer = {128, 32, 32},
                                        .least_extent = {32, 8}};

@@ -30,8 +30,8 @@ typedef struct {
 static hs_method choose(hs_method method, const hs_conditions *given) {
     const double width = pow(given->cells, 1.0 / given->dims);
     if (method.halo_depth == 0)
-        method.halo_depth = (int)fmin(fmax(width / CELLS_PER_STEP, 2),
-                                      given->tuning->best_block[given->dims - 2]);
+        method.halo_depth =
+            (int)fmin(fmax(width / CELLS_PER_STEP, 2), given->tuning->best_block[given->dims - 2]);
     method.halo_depth = (int)hs_min(method.halo_depth, given->tuning->max_block[given->dims - 2]);
     return method;
 }

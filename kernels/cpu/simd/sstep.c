@@ -15,8 +15,16 @@ enum { WIDEST_2D = 512 };
 enum { MOMENTS = 0, ITERATIONS = 1, DIAGONAL = 2, FIRST = 4, LAST = 8, IN_3D = 16 };
 
 // A vector's even and odd layers each have a ring, in which a layer overwrites the last but one.
-// CENTRE is a cell's own coefficient, or with M = D the inverse of D; FACE has a ring for each axis.
-enum { RING_P, RING_Z = RING_P + 2, RING_CENTRE = RING_Z + 2, RING_D, RING_FACE, RINGS = RING_FACE + 3 };
+// CENTRE is a cell's own coefficient, or with M = D the inverse of D; FACE has a ring for each
+// axis.
+enum {
+    RING_P,
+    RING_Z = RING_P + 2,
+    RING_CENTRE = RING_Z + 2,
+    RING_D,
+    RING_FACE,
+    RINGS = RING_FACE + 3
+};
 
 typedef struct {
     const hs_tile *tile;
@@ -48,9 +56,11 @@ HS_INLINE place in_fields(const wavefront *wave, int64_t j, int64_t k) {
 }
 
 HS_INLINE place in_rings(const wavefront *wave, int dims, int64_t j, int64_t k) {
-    const int64_t slot = (uint32_t)((dims == 2 ? j : k) - wave->corner[dims - 1]) % (uint32_t)wave->slots;
+    const int64_t slot =
+        (uint32_t)((dims == 2 ? j : k) - wave->corner[dims - 1]) % (uint32_t)wave->slots;
     const int64_t row = dims == 2 ? 0 : j - wave->corner[1], round = wave->slots - 1;
-    place at = {slot * wave->slice_size + row * wave->row_stride + wave->block.lo[0] - wave->corner[0],
+    place at = {slot * wave->slice_size + row * wave->row_stride + wave->block.lo[0] -
+                    wave->corner[0],
                 {-1, -wave->row_stride},
                 {1, wave->row_stride}};
     at.lo[dims - 1] = (slot == 0 ? round : -1) * wave->slice_size;
@@ -210,9 +220,11 @@ HS_INLINE row row_of(const wavefront *wave, int layer, int64_t j, int64_t k, uns
 // Some rows of one slice.
 HS_INLINE void run_layer(wavefront *wave, int layer, const hs_box *patch, unsigned variant) {
     const hs_box *block = &wave->block;
-    const int64_t k = patch->lo[2], from = patch->lo[0] - block->lo[0], to = patch->hi[0] - block->lo[0];
+    const int64_t k = patch->lo[2], from = patch->lo[0] - block->lo[0],
+                  to = patch->hi[0] - block->lo[0];
     for (int64_t j = patch->lo[1]; j < patch->hi[1]; j++) {
-        const bool owned = block->lo[1] <= j && j < block->hi[1] && block->lo[2] <= k && k < block->hi[2];
+        const bool owned =
+            block->lo[1] <= j && j < block->hi[1] && block->lo[2] <= k && k < block->hi[2];
         const int64_t width = owned ? block->hi[0] - block->lo[0] : 0;
         row it = row_of(wave, layer, j, k, variant);
         for (int64_t i = from; i < to; i += LANES) {
@@ -222,7 +234,8 @@ HS_INLINE void run_layer(wavefront *wave, int layer, const hs_box *patch, unsign
                     cells_at(&it, i, LANES, variant);
                 }
             if (i < to)
-                cells_at(&it, i, i < 0 || i > width ? 0 : (int)hs_min(width - i, LANES - 1), variant);
+                cells_at(&it, i, i < 0 || i > width ? 0 : (int)hs_min(width - i, LANES - 1),
+                         variant);
         }
         if (variant & ITERATIONS)
             continue;
@@ -294,7 +307,8 @@ static void run_pass(const hs_region *at, const hs_operator *A, const hs_sstep *
     wavefront wave = {at->tile, job, A->c, .layers = layers, .slots = slots};
     for (int d = 0; d < dims; d++)
         wave.scale[d] = A->scale[d] * (variant == MOMENTS ? 2 / state->radius : 1);
-    wave.row_stride = hs_round_up(hs_min(blocking.extent[0], extent) + 2 * pad, 2 * LINE_CELLS) - LINE_CELLS;
+    wave.row_stride =
+        hs_round_up(hs_min(blocking.extent[0], extent) + 2 * pad, 2 * LINE_CELLS) - LINE_CELLS;
     const int64_t rows = hs_min(blocking.extent[1], hs_box_extent(at->box, 1)) + 2 * slots;
     wave.slice_size = wave.row_stride * (dims == 2 ? 1 : rows);
     wave.ring_size = slots * wave.slice_size + LINE_CELLS;
