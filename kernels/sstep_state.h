@@ -79,7 +79,7 @@ HS_INLINE void hs_moments_turn(double beta, int left, hs_moments *m) {
 // Runs CG on the moments. Their rounding errors grow as the moments of two unrelated vectors of
 // white noise would, so those are carried along, and the block ends before they drown the sums.
 HS_INLINE void hs_sstep_plan(hs_sstep_state *cg, int depth) {
-    hs_moments m, noise = {{0}, {0}, {0}};
+    hs_moments m = {{0}, {0}, {0}}, noise = {{0}, {0}, {0}};
     hs_moments_from_sums(cg->sums, depth, &m);
     noise.pp[0] = m.pp[0];
     noise.zz[0] = m.zz[0];

@@ -119,7 +119,7 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
 
     team.share(plan, [&](track t) {
         moments_pipeline<Team, DEPTH, DIAGONAL> stages = {team, A, t.mask};
-        team.template march<UNROLL_>(
+        team.template march<2>(
             t, plan.axis[Team::ALONG], way_of(t, false),
             [&](position next) { fetch_inputs(team, job, next); },
             [&](position now, const pair *in) { stages.step(now, in, sums); });
@@ -183,7 +183,7 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
                 store(job.u, at, u_ahead);
             });
         };
-        team.template march<UNROLL_>(t, plan.axis[Team::ALONG], way, request, step);
+        team.template march<2>(t, plan.axis[Team::ALONG], way, request, step);
     });
 }
 
@@ -207,10 +207,10 @@ static void launch_pass(const hs_region *at, const sstep_job &job) {
     with_depth<tuned<DIMS>::MAX_BLOCK>(job.depth, [&](auto depth) {
         constexpr int DEPTH = decltype(depth)::value;
         if constexpr (MOMENTS) {
-            typedef team<typename tuned<DIMS>::template moments<DEPTH>, 3, 2 * DEPTH> Team;
+            typedef team<typename tuned<DIMS>::moments, 3, 2 * DEPTH> Team;
             launch_march<Team, moments_kernel<Team, DEPTH, DIAGONAL>>(at, all_around(DEPTH), job);
         } else {
-            typedef team<typename tuned<DIMS>::template iterate<DEPTH>, 4, 1 + DEPTH> Team;
+            typedef team<typename tuned<DIMS>::iterate, 4, 1 + DEPTH> Team;
             launch_march<Team, iterate_kernel<Team, DEPTH, DIAGONAL>>(at, all_around(DEPTH), job);
         }
     });
