@@ -5,6 +5,7 @@ import pytest
 from matrix import CASES_2D, METHODS, assert_answers, solve_all
 
 DRIVERS = ["mpi", "omp", "hybrid"]
+CGS = ["cg", "cg-classic", "cacg"]
 PUBLISHED = {
     "problem1": {"U": 157.55084183279294, "energy": 3.49},
     "problem2": {"U": 106.27221178646569, "energy": 3.49},
@@ -56,7 +57,7 @@ def test_cg_solves_the_cases_on_five_workers(build, expected, driver, workers):
 
 @pytest.mark.parametrize(("driver", "workers"), layouts(1, 2, 3, 5, 6))
 def test_cg_matches_tealeaf(build, driver, workers):
-    jobs = [{"deck": deck, "solver": solver} for deck in ("problem1", "problem2") for solver in ("cg", "cg-classic")]
+    jobs = [{"deck": deck, "solver": solver} for deck in ("problem1", "problem2") for solver in CGS]
     solved = solve_all(build, driver, workers, jobs)
     assert_answers(solved, PUBLISHED)
     assert_tealeaf_counts(solved)

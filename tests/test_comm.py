@@ -16,7 +16,7 @@ from matrix import CASES_2D, PRECONDITIONERS, assert_answers, solve_all
 
 HALOS = ["p2p", "neighbor", "rma", "shm"]
 THREADINGS = ["spmd", "loop"]
-SOLVERS = ["cg", "cg-classic", "pipecg", "chebyshev", "ppcg", "jacobi", "mgcg"]
+SOLVERS = ["cg", "cg-classic", "pipecg", "cacg", "chebyshev", "ppcg", "jacobi", "mgcg"]
 CASES = [*CASES_2D, "box3d"]
 SHORT_CASES = ["oblong", "point", "box3d", "strip", "uniform"]
 TWO_HOSTS = [str(ROOT / "tests/two_hosts")]

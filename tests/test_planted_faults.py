@@ -16,7 +16,7 @@ PROBLEMS = [
     {"deck": "problem2-3d", "cells": "20x20x30", "grid": "1x1x3"},
     {"deck": "exchange", "grid": "3x1"},
 ]
-SOLVERS = ["cg", "cg-classic", "pipecg", "chebyshev", "ppcg", "jacobi", "mgcg"]
+SOLVERS = ["cg", "cg-classic", "pipecg", "cacg", "chebyshev", "ppcg", "jacobi", "mgcg", "cg"]  # coprime with the faults
 
 
 def planted(variants):

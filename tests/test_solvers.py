@@ -1,6 +1,7 @@
 """What is particular to each solver: iteration counts, depths, limits and awkward problems."""
 
 import itertools
+import random
 
 import pytest
 
@@ -76,6 +77,7 @@ def test_tiles_of_one_cell_or_none(build, cells, workers):
 
 def test_reductions_and_exchanges_an_iteration(build):
     expected = {"cg": (1, 1), "cg-classic": (1, 2), "pipecg": (1, 1), "chebyshev": (1 / 4, 0)}
+    expected["cacg"] = (1 / 4, 1 / 4)
     for solver, (exchanges, reductions) in expected.items():
         job = {"deck": "oblong", "solver": solver, "steps": 1, "halo_depth": 4}
         jobs = [job | {"iterations": 20}, job | {"iterations": 60}]
@@ -229,3 +231,21 @@ def test_a_long_history_is_thinned_evenly(run):
     assert (iterations[0], iterations[-1]) == (0, 9000)
     assert 500 < len(history) <= 1024
     assert max(b - a for a, b in itertools.pairwise(iterations)) <= 18
+
+
+@pytest.mark.parametrize(("discs", "timestep"), [(200, 0.01), (200, 1), (20, 0.1), (5, 0.01)])
+def test_cacg_takes_the_iterations_of_cg_among_discs(build, tmp_path, discs, timestep):
+    uniform = random.Random(discs).uniform
+    states = [
+        f"state {n + 2} density=0.1 energy={uniform(0.1, 25)} geometry=circle"
+        f" xmin={uniform(0, 10)} ymin={uniform(0, 10)} radius={uniform(0.15, 0.45)}"
+        for n in range(discs)
+    ]
+    mesh = f"x_cells=120 y_cells=120 xmax=10 ymax=10 initial_timestep={timestep} end_step=1 tl_eps=1e-15"
+    deck = write_deck(tmp_path, "state 1 density=1000 energy=0.0001", *states, mesh)
+    for preconditioner in ("none", "jac_diag"):
+        job = {"deck": deck, "preconditioner": preconditioner}
+        solved = solve_all(build, "omp", 1, [job, *(job | {"solver": "cacg", "halo_depth": s} for s in (3, 8))])
+        assert_one_answer(solved)
+        counts = most_iterations(solved)
+        assert counts == pytest.approx([counts[0]] * 3, rel=0.1)

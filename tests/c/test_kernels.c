@@ -47,6 +47,7 @@ typedef struct {
     hs_operator A;
     hs_stencil stencils[2], coarse; // double and single
     hs_cg_state *state;
+    hs_sstep_state *block_state;
     double *d[DOUBLES], *whole;
     float *f[SINGLES], *coarse_f;
     size_t doubles, singles;
@@ -84,6 +85,7 @@ static scene *lay_out(const geometry *where, int variant, char *memory) {
     size_t used = 0;
     s->at = (hs_region){&s->tile, where->box, carve(memory, &used, HS_MAX_SUMS, 8)};
     s->state = carve(memory, &used, sizeof *s->state / 8, 8);
+    s->block_state = carve(memory, &used, sizeof *s->block_state / 8, 8);
     s->whole = carve(memory, &used, hs_box_cells(hs_box_of(where->mesh)), 8);
     s->A = (hs_operator){carve(memory, &used, s->tile.size, 8), {0.7, 0.4, 0.2}};
     for (int n = 0; n < DOUBLES; n++)
@@ -311,6 +313,24 @@ static void prolong_and_smooth(const hs_kernels *k, const scene *s, int variant)
     between_levels(k, s, variant, false);
 }
 
+// Each depth with and without M = D, and then blocks that end early.
+static void sstep(const hs_kernels *k, const scene *s, int variant) {
+    const int most = table->tuning.max_block[s->tile.dims - 2], depth = 1 + variant / 2 % most;
+    hs_sstep_state state = {.steps = variant < 2 * most ? depth : (depth + 1) / 2,
+                            .diagonal = variant % 2,
+                            .radius = variant % 2 ? 1 : 6,
+                            .centre = variant % 2 ? 1 : 7};
+    for (int n = 0; n < HS_MAX_BLOCK; n++) {
+        state.alpha[n] = 0.1 + 0.01 * n;
+        state.beta[n] = 0.5 - 0.03 * n;
+    }
+    k->upload(s->block_state, &state, sizeof state);
+    const hs_sstep block = {depth,   state.diagonal, s->block_state, s->d[0],
+                            s->d[1], s->d[2],        s->d[3],        s->d[4]};
+    k->sstep_moments(&s->at, &s->A, &block);
+    k->sstep_iterate(&s->at, &s->A, &block);
+}
+
 static operation OPERATIONS[] = {
     {"copies", copies, 2, false},
     {"combinations", combinations, 2, false},
@@ -323,6 +343,7 @@ static operation OPERATIONS[] = {
     {"residual", residual, 2, false},
     {"precondition", precondition, 3, false},
     {"cg_pass", cg_pass, 16, false},
+    {"sstep", sstep, 22, false},
     {"stencils", stencils, 14, false},
     {"relax_double", relax_double, 15, false},
     {"relax_single", relax_single, 15, true},
