@@ -2,12 +2,13 @@
 
 #include <math.h>
 
-static double cut_area(const double size[3], const int split[3]) {
-    return (split[0] - 1) * size[1] * size[2] + (split[1] - 1) * size[0] * size[2] +
+static double cut_area(const double size[3], const int split[3], double x_weight) {
+    return x_weight * (split[0] - 1) * size[1] * size[2] + (split[1] - 1) * size[0] * size[2] +
            (split[2] - 1) * size[0] * size[1];
 }
 
-void hs_best_split(const double size[3], int parts, const int divides[3], int split[3]) {
+void hs_best_split(const double size[3], int parts, const int divides[3], double x_weight,
+                   int split[3]) {
     double least = INFINITY;
     bool best_fits = false;
     // Ascending, so that of equals the first cuts x least.
@@ -20,7 +21,7 @@ void hs_best_split(const double size[3], int parts, const int divides[3], int sp
                 continue;
             const int trial[3] = {(int)x, (int)y, rest / (int)y};
             const bool fits = trial[0] <= size[0] && trial[1] <= size[1] && trial[2] <= size[2];
-            const double area = cut_area(size, trial);
+            const double area = cut_area(size, trial, x_weight);
             if (fits == best_fits ? area >= least : best_fits)
                 continue;
             least = area;
@@ -43,7 +44,7 @@ hs_layout hs_layout_make(const hs_partition *partition, int team, int node_ranks
     for (int level = HS_LAYOUT_NODES; level >= 0; level--) {
         int *grid = layout.grids[level];
         grid[0] = grid[1] = grid[2] = 1;
-        hs_best_split(size, parts[level], left, grid);
+        hs_best_split(size, parts[level], left, 1, grid);
         for (int d = 0; d < 3; d++) {
             size[d] /= grid[d];
             left[d] /= grid[d];

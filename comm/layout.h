@@ -5,8 +5,10 @@
 #include "comm/partition.h"
 
 // Cuts a box of `size` into `parts`, with split[d] a divisor of divides[d], so that the cuts have
-// the least area. A split finer than the cells is taken only if there is no other.
-void hs_best_split(const double size[3], int parts, const int divides[3], int split[3]);
+// the least area, with those across x counted `x_weight` times. A split finer than the cells is
+// taken only if there is no other.
+void hs_best_split(const double size[3], int parts, const int divides[3], double x_weight,
+                   int split[3]);
 
 enum { HS_LAYOUT_THREADS, HS_LAYOUT_RANKS, HS_LAYOUT_NODES, HS_LAYOUT_LEVELS };
 

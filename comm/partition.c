@@ -4,6 +4,10 @@
 
 #include <inttypes.h>
 
+// A cut across x parts rows. Their ends are packed a cell at a time, and computed in a rim that is
+// a vector wide.
+enum { X_CUT_WEIGHT = 4 };
+
 static bool check_grid(int dims, const int64_t cells[3], int workers, const int grid[3],
                        hs_error *error) {
     for (int d = 0; d < 3; d++) {
@@ -42,7 +46,7 @@ bool hs_partition_make(hs_partition *partition, int dims, const int64_t cells[3]
     if (!given) {
         const double size[3] = {(double)cells[0], (double)cells[1], (double)cells[2]};
         const int divides[3] = {workers, workers, dims == 3 ? workers : 1};
-        hs_best_split(size, workers, divides, partition->grid);
+        hs_best_split(size, workers, divides, X_CUT_WEIGHT, partition->grid);
     }
     return true;
 }

@@ -29,8 +29,8 @@ HS_INLINE hs_box hs_partition_box(const hs_partition *partition, const int posit
     return box;
 }
 
-// The finest partition. A `grid` of zeros asks for the one with the least halo; of equals, the one
-// that cuts x least, since rows are contiguous. Refuses more workers than cells, and a given grid
-// that has the wrong product or more workers than cells along an axis.
+// The finest partition. A `grid` of zeros asks for the one whose halos cost least. Refuses more
+// workers than cells, and a given grid that has the wrong product or more workers than cells along
+// an axis.
 bool hs_partition_make(hs_partition *partition, int dims, const int64_t cells[3], int workers,
                        const int grid[3], hs_error *error);

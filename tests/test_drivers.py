@@ -210,7 +210,7 @@ def test_a_plan_runs_and_writes_nothing(build, root, tmp_path, driver):
     deck = root / "configs/decks/problem6.in"
     result = alone(build, driver, deck, "--mirror", "8x4", "--plan", "512", cwd=tmp_path)
     plan = json.loads(result.stdout)
-    assert (plan["problem"]["cells"], plan["grid"]) == ([64000, 32000, 1], [32, 16, 1])
+    assert (plan["problem"]["cells"], plan["grid"]) == ([64000, 32000, 1], [16, 32, 1])
     assert 40 < plan["memory"] / (64000 * 32000) <= 64
     assert list(tmp_path.iterdir()) == []
 

@@ -24,14 +24,15 @@ static void assert_grid(const int grid[3], int x, int y, int z) {
     assert_memory_equal(grid, wanted, sizeof wanted);
 }
 
-static void the_default_grid_has_the_least_halo(void **state) {
+static void the_default_grid_has_little_halo_and_long_rows(void **state) {
     (void)state;
     assert_grid(partition_of(100, 100, 1, 2).grid, 1, 2, 1);
-    assert_grid(partition_of(100, 100, 1, 12).grid, 3, 4, 1);
+    assert_grid(partition_of(100, 100, 1, 12).grid, 2, 6, 1);
     assert_grid(partition_of(1000, 10, 1, 7).grid, 7, 1, 1);
     assert_grid(partition_of(200, 1, 1, 6).grid, 6, 1, 1);
     assert_grid(partition_of(50, 50, 50, 2).grid, 1, 1, 2);
-    assert_grid(partition_of(50, 50, 50, 4096).grid, 16, 16, 16);
+    assert_grid(partition_of(50, 50, 50, 4096).grid, 4, 32, 32);
+    assert_grid(partition_of(65, 64, 64, 2).grid, 1, 1, 2);
     assert_grid(partition_of(5, 5, 1, 7).grid, 1, 7, 1); // no grid fits, so some boxes are empty
 }
 
@@ -59,7 +60,7 @@ static void nodes_and_ranks_get_compact_blocks(void **state) {
     (void)state;
     const hs_partition partition = partition_of(6400, 6400, 1, 4096);
     const hs_layout layout = hs_layout_make(&partition, 16, 4);
-    assert_grid(layout.grids[HS_LAYOUT_THREADS], 4, 4, 1);
+    assert_grid(layout.grids[HS_LAYOUT_THREADS], 2, 8, 1);
     assert_grid(layout.grids[HS_LAYOUT_RANKS], 2, 2, 1);
     for (int worker = 0; worker < 4096; worker++) {
         int position[3];
@@ -69,7 +70,7 @@ static void nodes_and_ranks_get_compact_blocks(void **state) {
         assert_int_equal(hs_box_cells(rank), 400 * 400);
         assert_int_equal(
             hs_box_cells(hs_box_intersect(rank, hs_partition_box(&partition, position))),
-            100 * 100);
+            200 * 50);
     }
 }
 
@@ -88,8 +89,9 @@ static void thousands_of_workers_talk_to_their_neighbours_alone(void **state) {
             free(links.at);
         }
     assert_int_equal(bytes[0], bytes[1]);
-    // Each of the 15 cuts along an axis adds 2 × 4 layers.
-    assert_int_equal(bytes[0], 16 * (100120LL * 90121 * 80123 - 100000LL * 90001 * 80003));
+    // Each cut along an axis adds 2 × 4 layers.
+    assert_grid(partition.grid, 8, 32, 16);
+    assert_int_equal(bytes[0], 16 * (100056LL * 90249 * 80123 - 100000LL * 90001 * 80003));
 }
 
 enum { ATTENDEES = 70 }; // three levels, and ragged groups
@@ -124,7 +126,7 @@ static void counters_wrap_around(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_default_grid_has_the_least_halo),
+        cmocka_unit_test(the_default_grid_has_little_halo_and_long_rows),
         cmocka_unit_test(impossible_grids_are_refused),
         cmocka_unit_test(nodes_and_ranks_get_compact_blocks),
         cmocka_unit_test(thousands_of_workers_talk_to_their_neighbours_alone),
