@@ -1,6 +1,7 @@
 #include "solvers/simulation.h"
 
-#include "solvers/field_copy.h"
+#include "kernels/field_copy.h"
+#include "solvers/load.h"
 #include "solvers/mirror.h"
 
 #include <math.h>
@@ -205,9 +206,11 @@ const void *hs_simulation_memory(const hs_simulation *simulation, size_t *bytes)
 void hs_simulation_read(const hs_simulation *simulation, hs_field field, hs_box box,
                         double *values) {
     const hs_worker *worker = &simulation->worker;
-    hs_read_cells(worker, field == HS_FIELD_DENSITY ? simulation->density : worker->u, box, values);
+    hs_read_cells(worker->kernels, &(hs_region){&worker->tile, box, NULL},
+                  field == HS_FIELD_DENSITY ? simulation->density : worker->u, values);
 }
 
 void hs_simulation_write_u(hs_simulation *simulation, hs_box box, const double *values) {
-    hs_write_cells(&simulation->worker, simulation->worker.u, box, values);
+    const hs_worker *worker = &simulation->worker;
+    hs_write_cells(worker->kernels, &(hs_region){&worker->tile, box, NULL}, values, worker->u);
 }
