@@ -28,7 +28,7 @@ HS_INLINE double hs_ratio(double a, double b) {
 
 // The next r·z follows from the sums at hand, so beta needs no reduction of its own. One that
 // has all but cancelled is noise, which would spoil every later step length; CG then starts afresh.
-HS_INLINE double hs_predict_beta(const double sums[HS_CG_SUMS], double alpha) {
+HS_INLINE double hs_predict_beta(const double *sums, double alpha) {
     const double rz = sums[HS_CG_RZ] - alpha * (2 * sums[HS_CG_ZW] - alpha * sums[HS_CG_WW]);
     return rz < 1e-10 * sums[HS_CG_RZ] ? 0 : hs_ratio(rz, sums[HS_CG_RZ]);
 }

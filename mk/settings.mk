@@ -145,8 +145,9 @@ HAVE_OPENCL := $(if $(OPENCL_LIBS),$(call can_link,CL/cl.h,clFinish(0),$(OPENCL_
 
 # GCC compiles for NVIDIA GPUs if its nvptx compiler is installed. The driver compiles that PTX for
 # the GPU at hand, so it need not pass whichever ptxas is on PATH.
-NVPTX_FLAGS = -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 \
-    -foffload-options=nvptx-none=-Wa,--no-verify -fcf-protection=none -fno-stack-protector -no-pie
+NVPTX_OPTIONS = -misa=sm_80 -Wa,--no-verify
+NVPTX_FLAGS = -foffload=nvptx-none $(addprefix -foffload-options=nvptx-none=,$(NVPTX_OPTIONS)) \
+    -fcf-protection=none -fno-stack-protector -no-pie
 ifeq ($(origin OFFLOAD_FLAGS),undefined)
 OFFLOAD_FLAGS := $(OPENMP_FLAGS) \
     $(if $(filter /%,$(shell $(CC) -print-prog-name=accel/nvptx-none/mkoffload 2>/dev/null)),$(NVPTX_FLAGS))

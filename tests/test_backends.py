@@ -2,15 +2,18 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 
 import pytest
 
 from matrix import CASES_2D, METHODS, assert_answers, solve_all
+from test_answers import PUBLISHED
 
 ON_HOST = {"OMP_TARGET_OFFLOAD": "DISABLED"}
 DEVICES = ["opencl", "target"]
+MULTIGRID = {"solver": "mgcg"}
 SOLVERS = [method for method in METHODS if method.get("preconditioner", "none") == "none"]
 
 
@@ -21,21 +24,27 @@ def _needs_its_driver(request, build):
         pytest.skip(f"heatscale-{driver} is not built")
 
 
-def each(decks, methods, **settings):
-    return [{"deck": deck, **method, **settings} for deck in decks for method in methods]
+def each(decks, methods, kernels="reference"):
+    return [{"deck": deck, **method, "kernels": kernels} for deck in decks for method in methods]
+
+
+def solve(build, driver, workers, jobs, answers):
+    solved = solve_all(build, driver, workers, jobs, env=ON_HOST)
+    assert_answers(solved, answers)
+    for job, result in solved:
+        assert result["kernels"] == (driver if driver in DEVICES and job["kernels"] == "reference" else job["kernels"])
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3])
 @pytest.mark.parametrize("driver", ["mpi", *DEVICES])
 def test_every_solver_gives_the_known_answers(build, expected, driver, ranks):
-    jobs = each(["point"], METHODS, kernels="reference") + each(["exchange", "box3d"], SOLVERS, kernels="reference")
-    assert_answers(solve_all(build, driver, ranks, jobs, env=ON_HOST), expected)
+    jobs = each(["problem1"], METHODS) + each(["point", "problem1-3d"], SOLVERS) + each(["exchange"], [MULTIGRID])
+    solve(build, driver, ranks, jobs, expected | PUBLISHED)
 
 
 @pytest.mark.parametrize(("driver", "workers"), [("mpi", 1), ("hybrid", (2, 2))])
 def test_every_solver_runs_on_the_required_operations_alone(build, expected, driver, workers):
-    jobs = each(["circles", "box3d"], METHODS, kernels="required")
-    assert_answers(solve_all(build, driver, workers, jobs), expected)
+    solve(build, driver, workers, each(["point", "problem1-3d"], METHODS, "required"), expected | PUBLISHED)
 
 
 @pytest.mark.parametrize("kernels", ["reference", "required"])
@@ -45,15 +54,14 @@ def test_the_portable_kernels_run_in_parallel_loops(build, kernels):
     tuned = {job["deck"]: {"U": result["U"]} for job, result in solve_all(build, "omp", 1, jobs)}
     methods = [method for method in METHODS if method["solver"] != "jacobi"]
     jobs = [{**job, **method, "kernels": kernels, "threading": "loop"} for job in jobs for method in methods]
-    assert_answers(solve_all(build, "omp", 2, jobs), tuned)
+    solve(build, "omp", 2, jobs, tuned)
 
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("ranks", [1, 2, 3])
 @pytest.mark.parametrize("driver", ["mpi", *DEVICES])
 def test_every_method_solves_every_case(build, expected, driver, ranks):
-    jobs = each([*CASES_2D, "box3d"], METHODS, kernels="reference")
-    assert_answers(solve_all(build, driver, ranks, jobs, env=ON_HOST), expected)
+    solve(build, driver, ranks, each([*CASES_2D, "box3d"], METHODS), expected)
 
 
 @pytest.mark.exhaustive
@@ -62,9 +70,20 @@ def test_each_operation_matches_the_reference(build, driver):
     subprocess.run([build / f"tests/test_kernels-{driver}"], env=os.environ | ON_HOST, check=True)
 
 
-@pytest.mark.parametrize("driver", ["omp"])
-def test_the_record_names_the_kernels(run, driver):
-    tuned, reference = (run(driver, "problem1", "--kernels", name).record for name in ("tuned", "reference"))
+@pytest.mark.parametrize("driver", ["target"])
+def test_no_kernel_overflows_the_stack_that_gcc_gives_it(build, driver):
+    """A larger frame ends a run on an NVIDIA GPU with an illegal memory access."""
+    ptx = (build / f"heatscale-{driver}").read_bytes().decode("latin-1")
+    functions = re.findall(r"BEGIN FUNCTION DEF: (thread_\w+)(.*?)\n}\n(?=.{0,3}//)", ptx, re.DOTALL)
+    if not functions:
+        pytest.skip("this build has no PTX from GCC")
+    frames = {name: int(size) for name, body in functions for size in re.findall(r"%frame,%sspprev,(\d+)", body)}
+    assert frames, "CG's state, at least, is on the stack"
+    assert {name: size for name, size in frames.items() if size > 120} == {}
+
+
+def test_the_record_names_the_kernels(run):
+    tuned, reference = (run("omp", "problem1", "--kernels", name).record for name in ("tuned", "reference"))
     assert (tuned["machine"]["kernels"], reference["machine"]["kernels"]) == ("tuned", "reference")
     assert reference["status"] == "passed"
     assert reference["machine"]["isa"] is None

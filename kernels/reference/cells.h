@@ -12,6 +12,7 @@ typedef struct {
     int dims, flags;
     int64_t index[3], element; // of the first cell that the thread took
     int step[3];               // from there to this cell
+    int64_t stride[3];
     double *sums;
 } hs_cell;
 
@@ -21,15 +22,21 @@ typedef HS_GLOBAL const hs_cg_state *hs_cg_scalars;
 
 #if defined(__OPENCL_C_VERSION__) || defined(__clang__)
 #define HS_UNROLLED _Pragma("unroll")
+#define HS_ROLLED _Pragma("unroll 1")
 #else
 #define HS_UNROLLED _Pragma("GCC unroll 8")
+#define HS_ROLLED _Pragma("GCC unroll 1")
 #endif
 #define EACH_AXIS(d, cell) HS_UNROLLED for (int d = 0; d < 3; d++) if (d < (cell).dims)
 
 // ---- Finding a cell's values
 
+// Indexing `step` by the axis would keep the cell in memory until the loop over axes is unrolled,
+// which is too late to merge loads: CG then takes three times as long on a GPU.
 HS_INLINE hs_cell beside(hs_cell cell, int axis, int steps) {
-    cell.step[axis] += steps;
+    cell.step[0] += axis == 0 ? steps : 0;
+    cell.step[1] += axis == 1 ? steps : 0;
+    cell.step[2] += axis == 2 ? steps : 0;
     return cell;
 }
 
@@ -38,8 +45,8 @@ HS_INLINE int64_t index_of(hs_cell cell, int axis) {
 }
 
 HS_INLINE int64_t element_of(hs_cell cell) {
-    const int64_t *stride = cell.args->tile.stride;
-    return cell.element + cell.step[1] * stride[1] + cell.step[2] * stride[2] + cell.step[0];
+    return cell.element + cell.step[1] * cell.stride[1] + cell.step[2] * cell.stride[2] +
+           cell.step[0];
 }
 
 HS_INLINE int64_t element_at(const hs_indexing *field, int64_t i, int64_t j, int64_t k) {

@@ -20,8 +20,8 @@ enum {
 };
 
 // Each kernel: its name, its function in cells.h, how many sums it adds, how many rows a GPU's
-// thread takes at once, and its flags. Those that take most of the time have their flags compiled
-// in, and take several rows, which then share their loads and faces.
+// thread takes at once (up to 4), and its flags. Those that take most of the time have their flags
+// compiled in, and take several rows, which then share their loads and faces.
 // clang-format off
 #define HS_KERNELS(X)                                                                              \
     X(CLEAR,             clear,             0,          1, 0)                                      \

@@ -47,53 +47,55 @@ HS_INLINE void prolong_cell(hs_cell cell) {
 
 // ---- Kernels on a coarse cell, whose inputs are on the fine tile
 
-// The first fine cell within a coarse one. `fine` receives the arguments that it refers to.
-HS_INLINE hs_cell first_child(hs_cell cell, hs_arguments *fine) {
-    hs_cell child = cell;
-    fine->tile = cell.args->other;
-    child.args = fine;
-    child.flags = HS_SINGLE_CELLS;
-    HS_UNROLLED for (int d = 0; d < 3; d++) {
-        child.index[d] = index_of(cell, d) << cell.args->shift[d];
-        child.step[d] = 0;
-    }
-    child.element = element_at(&fine->tile, child.index[0], child.index[1], child.index[2]);
+// Fine cell `number` of a coarse one, with a bit for each axis.
+HS_INLINE hs_cell child_of(hs_cell cell, int number) {
+    const int *shift = cell.args->shift;
+    const hs_indexing *fine = &cell.args->other;
+    const int64_t i = index_of(cell, 0) << shift[0], j = index_of(cell, 1) << shift[1];
+    const int64_t k = index_of(cell, 2) << shift[2];
+    const hs_cell child = {cell.args,
+                           cell.fields,
+                           cell.dims,
+                           HS_SINGLE_CELLS,
+                           {i, j, k},
+                           element_at(fine, i, j, k),
+                           {number & 1, number >> 1 & 1, number >> 2},
+                           {1, fine->stride[1], fine->stride[2]},
+                           cell.sums};
     return child;
 }
 
-// Moves to child `number`, which has a bit for each axis. False if the coarse cell has no such one.
-HS_INLINE bool find_child(hs_cell cell, int number, hs_cell *child) {
-    bool exists = true;
-    HS_UNROLLED for (int d = 0; d < 3; d++) {
-        child->step[d] = number >> d & 1;
-        exists &= child->step[d] <= cell.args->shift[d] && index_of(*child, d) < cell.args->mesh[d];
-    }
-    return exists;
+HS_INLINE bool exists_along(hs_cell child, int axis) {
+    return child.step[axis] <= child.args->shift[axis] &&
+           index_of(child, axis) < child.args->mesh[axis];
+}
+
+HS_INLINE bool exists(hs_cell child) {
+    return exists_along(child, 0) && exists_along(child, 1) && exists_along(child, 2);
 }
 
 HS_INLINE void restrict_residual_cell(hs_cell cell) {
-    hs_arguments fine;
-    hs_cell child = first_child(cell, &fine);
     double sum = 0;
     for (int number = 0; number < 1 << cell.dims; number++)
-        if (find_child(cell, number, &child))
-            sum += stencil_residual(child);
+        if (exists(child_of(cell, number)))
+            sum += stencil_residual(child_of(cell, number));
     put_float(cell, 0, sum);
+}
+
+// The sum of the fine faces on the coarse cell's lower side along an axis, or of the masses.
+HS_INLINE double sum_of_children(hs_cell cell, int input) {
+    double sum = 0;
+    for (int number = 0; number < 1 << cell.dims; number++) {
+        const hs_cell child = child_of(cell, number);
+        if (exists(child) && !(number >> input & 1))
+            sum += input == STENCIL_MASS ? mass_of(child) : get_float(child, input);
+    }
+    return sum;
 }
 
 // The outputs are in the order of the inputs.
 HS_INLINE void coarsen_cell(hs_cell cell) {
-    hs_arguments fine;
-    hs_cell child = first_child(cell, &fine);
-    double mass = 0, face[3] = {0, 0, 0};
-    for (int number = 0; number < 1 << cell.dims; number++) {
-        if (!find_child(cell, number, &child))
-            continue;
-        mass += mass_of(child);
-        EACH_AXIS (d, cell)
-            face[d] += child.step[d] == 0 ? get_float(child, d) : 0;
-    }
-    put_float(cell, STENCIL_MASS, mass);
+    put_float(cell, STENCIL_MASS, sum_of_children(cell, STENCIL_MASS));
     EACH_AXIS (d, cell)
-        put_float(cell, d, cell.args->shift[d] ? face[d] / 2 : face[d]);
+        put_float(cell, d, sum_of_children(cell, d) / (1 + cell.args->shift[d]));
 }

@@ -19,7 +19,7 @@ HS_INLINE bool has_stopped(int number, const hs_operands *fields) {
 
 // The first cell that a thread takes in a patch, counted from the box's corner.
 HS_INLINE void find_start(const hs_patches *threads, hs_thread thread, unsigned patch, int span,
-                          int rows, int64_t start[3]) {
+                          int rows, int64_t *start) {
     const unsigned line = patch / threads->patches[0], member = thread.member;
     const int64_t column = patch % threads->patches[0], row = line % threads->patches[1];
     start[0] = (column * threads->across + member % threads->across) * span;
@@ -28,18 +28,28 @@ HS_INLINE void find_start(const hs_patches *threads, hs_thread thread, unsigned 
 }
 
 HS_INLINE hs_cell cell_at(const hs_arguments *args, const hs_operands *fields, hs_thread thread,
-                          int flags, const int64_t offset[3]) {
+                          int flags, const int64_t *offset) {
     const int64_t i = args->lo[0] + offset[0], j = args->lo[1] + offset[1];
     const int64_t k = thread.dims == 3 ? args->lo[2] + offset[2] : 0;
     const hs_cell cell = {args,        fields,
                           thread.dims, flags == HS_AS_GIVEN ? args->flags : flags,
                           {i, j, k},   element_at(&args->tile, i, j, k),
-                          {0, 0, 0},   thread.sums};
+                          {0, 0, 0},   {1, args->tile.stride[1], args->tile.stride[2]},
+                          thread.sums};
     return cell;
 }
 
-// Defines hs_walk_NAME. The unrolled loop has no test in it, which would keep each row's loads
-// waiting for the row before.
+// Written out, because compilers unroll a loop too late to merge what its rows have in common.
+#define HS_FOUR_ROWS(function, cell, rows)                                                         \
+    function(cell);                                                                                \
+    if ((rows) > 1)                                                                                \
+        function(beside(cell, 1, 1));                                                              \
+    if ((rows) > 2)                                                                                \
+        function(beside(cell, 1, 2));                                                              \
+    if ((rows) > 3)                                                                                \
+        function(beside(cell, 1, 3));
+
+// Defines hs_walk_NAME.
 #define HS_DEFINE_WALK(name, function, sums, gpu_rows, flags)                                      \
     HS_INLINE void hs_walk_##name(const hs_arguments *args, const hs_operands *fields,             \
                                   hs_thread thread) {                                              \
@@ -55,12 +65,9 @@ HS_INLINE hs_cell cell_at(const hs_arguments *args, const hs_operands *fields, h
             for (int n = 0; n < span && at[0] < args->extent[0]; n++, at[0]++) {                   \
                 const hs_cell cell = cell_at(args, fields, thread, flags, at);                     \
                 if (left >= rows) {                                                                \
-                    HS_UNROLLED for (int row = 0; row < (gpu_rows); row++) {                       \
-                        if (row < rows)                                                            \
-                            function##_cell(beside(cell, 1, row));                                 \
-                    }                                                                              \
+                    HS_FOUR_ROWS(function##_cell, cell, rows)                                      \
                 } else if (rows > 1) {                                                             \
-                    for (int row = 0; row < left; row++)                                           \
+                    HS_ROLLED for (int row = 0; row < left; row++)                                 \
                         function##_cell(beside(cell, 1, row));                                     \
                 }                                                                                  \
             }                                                                                      \

@@ -52,31 +52,34 @@ static bool busy(void) {
 
 // ---- Launches
 
-// The host runs the same regions, in the shapes of a GPU, on the one thread that is its worker.
-// GCC gives a warp's lanes to `simd` alone.
+// One thread's share of a kernel. Inlined into the `simd` loop, it crashes GCC 12. As a call it has
+// 128 bytes of stack on an NVIDIA GPU, unchecked, so tests/test_backends.py checks the PTX.
+#define DEFINE_THREAD(name, function, count, rows, flags)                                          \
+    static __attribute__((noinline)) void thread_##name(const hs_arguments *args,                  \
+                                                        const hs_operands *fields, int t,          \
+                                                        double *partial, int sum_count) {          \
+        const int group = t / HS_GPU_GROUP, member = t % HS_GPU_GROUP;                             \
+        double sums[HS_KERNEL_SUMS] = {0};                                                         \
+        if (args->dims == 2)                                                                       \
+            hs_walk_##name(args, fields, (hs_thread){true, 2, group, member, sums});               \
+        else                                                                                       \
+            hs_walk_##name(args, fields, (hs_thread){true, 3, group, member, sums});               \
+        HS_UNROLLED for (int n = 0; n < (count); n++) if (sum_count > 0)                           \
+            partial[n * args->threads.groups * HS_GPU_GROUP + t] = sums[n];                        \
+    }
+
+// GCC gives a warp's lanes to `simd` alone. The host runs the same region on one thread.
 #define PRAGMA(text) _Pragma(#text)
 #define DEFINE_REGION(name, function, count, rows, flags)                                          \
     static void run_##name(hs_arguments args, hs_operands fields, double *partial,                 \
                            int sum_count) {                                                        \
         const int groups = args.threads.groups, threads = groups * HS_GPU_GROUP;                   \
-        PRAGMA(omp target teams distribute parallel for simd device(device.number)                 \
-               num_teams(device.is_gpu ? groups : 1) if(parallel: device.is_gpu)                   \
+        const bool is_gpu = device.is_gpu;                                                         \
+        PRAGMA(omp target teams distribute parallel for simd device(device.number) \
+               num_teams(is_gpu ? groups : 1) if(parallel: is_gpu) \
                map(to: args, fields) is_device_ptr(partial))                                       \
         for (int t = 0; t < threads; t++)                                                          \
             thread_##name(&args, &fields, t, partial, sum_count);                                  \
-    }
-
-#define DEFINE_THREAD(name, function, count, rows, flags)                                          \
-    static __attribute__((noinline)) void thread_##name(const hs_arguments *shared_args,           \
-                                                        const hs_operands *shared_fields, int t,   \
-                                                        double *partial, int sum_count) {          \
-        const hs_arguments args = *shared_args;                                                    \
-        const hs_operands fields = *shared_fields;                                                 \
-        double sums[HS_KERNEL_SUMS] = {0};                                                         \
-        hs_walk_##name(&args, &fields,                                                             \
-                       (hs_thread){true, args.dims, t / HS_GPU_GROUP, t % HS_GPU_GROUP, sums});    \
-        for (int n = 0; n < (count) && sum_count > 0; n++)                                         \
-            partial[n * args.threads.groups * HS_GPU_GROUP + t] = sums[n];                         \
     }
 
 #pragma omp declare target

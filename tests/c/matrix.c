@@ -92,6 +92,7 @@ static void simulate(hs_comm *comm, void *context) {
     if (hs_comm_worker(comm) == 0) {
         printf("{\"converged\": %s, \"sound\": %s, \"fault\": \"%s\", ",
                converged ? "true" : "false", sound ? "true" : "false", fault.message);
+        printf("\"kernels\": \"%s\", ", hs_comm_kernels(comm)->name);
         print_real("U", summary.U);
         print_real("U_bound", bounds.U);
         print_real("energy", summary.energy);
@@ -136,6 +137,7 @@ static void run_line(char *line, const hs_kernels *kernels) {
     extents(settings, "cells", overrides.cells);
     extents(settings, "mirror", overrides.mirror);
     extents(settings, "grid", grid);
+    const int table = choice(settings, "kernels", (const char *[]){"reference", "required", NULL});
     line[strcspn(line, "\t\n")] = '\0';
 
     hs_deck deck;
@@ -149,7 +151,6 @@ static void run_line(char *line, const hs_kernels *kernels) {
     if (!hs_partition_make(&partition, deck.problem.dims, mesh, hs_model_workers(&model), cuts,
                            &error))
         hs_die("%s", error.message);
-    const int table = choice(settings, "kernels", (const char *[]){"reference", "required", NULL});
     if (table > 0 && !kernels->on_device)
         kernels = hs_reference_kernels(&error);
     if (table == 2)

@@ -4,7 +4,7 @@ const hs_kernels *required_only(const hs_kernels *kernels) {
     static hs_kernels table;
     hs_error error;
     table = *kernels;
-    table.name = "required operations only";
+    table.name = "required";
 #define REMOVE(name) table.name = NULL;
     HS_FUSED_OPERATIONS(REMOVE)
     REMOVE(cg_advance)
