@@ -23,12 +23,12 @@ test-emulated: all mpich emulated-node ## try every placement under Open MPI, MP
 # ---- Arm, cross-built and run by qemu-user. MPICH's ranks take the host's own launcher.
 
 ARM_ROOT = $(abspath $(BUILD))/aarch64/root
-ARM_LIB = $(ARM_ROOT)/usr/lib/aarch64-linux-gnu
-ARM_CC = aarch64-linux-gnu-gcc --sysroot=$(ARM_ROOT)
+ARM_CC = aarch64-linux-gnu-gcc
+ARM_HEADERS = . aarch64-linux-gnu aarch64-linux-gnu/mpich hdf5/serial
 ARM_PROGRAMS = $(CPU_PROGRAMS) $(UNIT_TESTS) $(BINDER)
-ARM_SETTINGS = CC='$(ARM_CC)' MPICC='$(ARM_CC) -isystem $(ARM_ROOT)/usr/include/aarch64-linux-gnu/mpich' \
-    HDF5_CFLAGS='-isystem $(ARM_ROOT)/usr/include/hdf5/serial' HDF5_LIBS=-lhdf5_serial \
-    LDFLAGS='-L$(ARM_LIB) -Wl,--as-needed,--allow-shlib-undefined' LDLIBS=-lmpich
+ARM_SETTINGS = CC=$(ARM_CC) MPICC=$(ARM_CC) CPPFLAGS='$(ARM_HEADERS:%=-isystem $(ARM_ROOT)/usr/include/%)' \
+    $(addsuffix _CFLAGS=,HDF5 HWLOC JANSSON CMOCKA) HDF5_LIBS=-lhdf5_serial LDLIBS=-lmpich \
+    LDFLAGS='-L$(ARM_ROOT)/usr/lib/aarch64-linux-gnu -Wl,--as-needed,--allow-shlib-undefined'
 ARM_TESTS ?= $(addprefix tests/test_answers.py::test_, 'every_method_solves_the_cases[mpi-2]' \
     'every_method_solves_in_3d[omp-2]' 'cg_matches_tealeaf[hybrid-2]')
 

@@ -62,7 +62,7 @@ class Node:
         command = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m heatscale "$@"\n'
         (folder / "heatscale").write_text(command)
         (folder / "heatscale").chmod(0o755)
-        (folder / "script").write_text("\n".join([*lines, "PATH=/mnt:$PATH", "cd /mnt", "set -ex", script]))
+        (folder / "script").write_text("\n".join([*lines, "PATH=/mnt:$PATH", "cd /mnt", "set -x", script]))
         console = subprocess.run(
             self._command(folder), stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=TIME_LIMIT
         )

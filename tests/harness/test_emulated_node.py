@@ -135,15 +135,15 @@ def test_every_placement_under_every_launcher(tmp_path, interleaved):
     node.run(
         tmp_path,
         f"""
-heatscale sweep touch.toml -o touch --no-report
-taskset -c 2,3,6,7,13 heatscale sweep masked.toml -o masked --no-report
-heatscale sweep sweep.toml -o openmpi --no-report
-heatscale sweep mpich.toml -m hydra.toml -o hydra --no-report
 {START_SLURM}
 heatscale init cluster.toml
 echo 'walltime = "30m"' >>cluster.toml
 SLURM_MPI_TYPE=pmix heatscale sweep sweep.toml -m cluster.toml -o slurm --no-report
 while [ -n "$(squeue --noheader)" ]; do sleep 5; done
+heatscale sweep touch.toml -o touch --no-report
+taskset -c 2,3,6,7,13 heatscale sweep masked.toml -o masked --no-report
+heatscale sweep sweep.toml -o openmpi --no-report
+heatscale sweep mpich.toml -m hydra.toml -o hydra --no-report
 """,
     )
     for launcher in ("openmpi", "hydra", "slurm"):
