@@ -62,10 +62,14 @@ variants = { first_touch = ["owner", "serial"], threading = ["spmd", "loop"], hu
 START_SLURM = """
 export SLURM_CONF=/mnt/slurm.conf
 ip address add 127.0.0.2/8 dev lo
+# slurmd will not start without control groups, though it uses none here.
+mount -t tmpfs none /sys/fs/cgroup
+mkdir /sys/fs/cgroup/systemd
+mount -t cgroup -o none,name=systemd none /sys/fs/cgroup/systemd
 mkdir -p /dev/shm/slurm/spool
 slurmctld
 slurmd
-until [ "$(sinfo --noheader --format=%t)" = idle ]; do sleep 1; done
+for _ in $(seq 100); do [ "$(sinfo --noheader --format=%t)" = idle ] && break; sleep 1; done
 """
 
 
