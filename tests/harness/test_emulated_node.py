@@ -151,7 +151,7 @@ heatscale sweep mpich.toml -m hydra.toml -o hydra --no-report
 """,
     )
     for launcher in ("openmpi", "hydra", "slurm"):
-        for run in runs_in(tmp_path / launcher, 22):
+        for run in runs_in(tmp_path / launcher, 20):  # With smt = 2, rank/socket repeats rank/numa.
             assert_placed(node, run)
             assert_pages(run)
     for run in runs_in(tmp_path / "touch", 8):

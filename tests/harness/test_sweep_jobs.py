@@ -17,9 +17,12 @@ from sweeping import (
     stand_ins,
     stored,
     sweep,
+    sweep_arguments,
     toml,
     wait_for,
 )
+
+from conftest import BUILD
 
 STUDY = '[[study]]\nkind = "strong"\ndeck = "problem1"\n'
 
@@ -70,6 +73,15 @@ exec srun --mpi=pmix "$@" """,
     assert {(run.rejected, run.record["status"]) for run in after} == {(None, "passed")}
     assert len(calls.read_text()) == 7
     assert not list(tmp_path.rglob("pwned"))
+
+
+@needs_two_cores
+def test_a_sweep_runs_inside_a_step_that_holds_every_cpu(tmp_path, slurm):
+    """As in the shell of `srun --pty bash`."""
+    arguments = sweep_arguments(tmp_path, ONCE + STUDY + 'drivers = "omp"\nworkers = 2', 'launcher = "srun"')
+    step = ["srun", "--ntasks=1", f"--cpus-per-task={os.cpu_count()}", f"--chdir={tmp_path}"]
+    slurm(*step, BUILD / "heatscale", *arguments)
+    assert [run.counts for run in stored(tmp_path).runs] == [True]
 
 
 def test_a_job_for_each_node_count_and_none_twice(tmp_path):
