@@ -195,6 +195,11 @@ def test_a_run_past_its_cpu_limit_names_the_signal(tmp_path, shell):
     assert "Conduction" not in output
 
 
+def test_a_run_that_finds_the_published_answer_with_capped_steps_is_rejected(tmp_path):
+    assert "10 steps stopped at max_iters" in sweep(tmp_path, one_worker("max_iters = 9"), ALONE, exit=1)
+    assert {each.record["status"] for each in stored(tmp_path).runs} == {"passed"}
+
+
 def test_a_build_that_bounds_no_error_is_refused(tmp_path):
     script(tmp_path / "old/heatscale-omp", """echo "heatscale: unknown option '$1'" >&2; exit 2""")
     assert "older than 0.3.0" in sweep(tmp_path, one_worker('build = "old"'), ALONE, exit=2)

@@ -11,12 +11,12 @@ from heatscale.sweep.machine import Machine
 # Rounded from runs on Zen 3 cores and an H100. Bandwidths are in the bytes that the solvers model.
 CORE_BANDWIDTH, CACHE_BANDWIDTH = 22e9, 65e9  # of one core: from an idle memory, and from cache
 NODE_BANDWIDTH, BANDWIDTH_A_CORE = 50e9, 3e9  # A node's memory gives the greater.
-CORE_STENCILS, GPU_STENCILS = 1.6e9, 4e11  # a second in 2D, half as many in 3D
+CORE_STENCILS, PORTABLE_STENCILS, GPU_STENCILS = 1.6e9, 4.5e7, 4e11  # a second in 2D, half as many in 3D
 GPU_BANDWIDTH, GPU_CACHE, GPU_LAUNCH = 2.5e12, 2.0**27, 5e-6
 HOP_IN_NODE, HOP_BETWEEN_NODES, HOP_BETWEEN_GPUS = 0.5e-6, 2e-6, 15e-6
 LINK_BANDWIDTH = 5e9  # of a worker's halos, with packing
 
-UNTUNED = 2.5  # how much slower another program or the portable kernels are taken to be
+UNTUNED = 2.5  # how much slower another program or the portable kernels on a GPU are taken to be
 LAUNCH, MPI_START, GPU_START, RANK_START = 0.09, 0.2, 0.6, 0.005  # seconds; the last for each rank of a node
 SETUP_BYTES = 12  # Painting, first touch and the checks cost as much as moving a run's memory so many times.
 PROBE = 1.0  # seconds, beside the launch
@@ -52,8 +52,11 @@ def estimate(plan: Record, driver: Driver, series: Series, layout: Layout, machi
     )
     ceilings = _ceilings(machine, layout, series.on_gpu, working_set <= cache)
     times = model.expected(work, ceilings)
-    arithmetic = work.passes * cells * (dims - 1) / layout.workers / (GPU_STENCILS if series.on_gpu else CORE_STENCILS)
-    compute = max(times.memory, arithmetic) * (1 if driver.is_tuned(series.options) and not series.outside else UNTUNED)
+    tuned = driver.is_tuned(series.options)
+    stencils = GPU_STENCILS if series.on_gpu else CORE_STENCILS if tuned else PORTABLE_STENCILS
+    compute = max(times.memory, work.passes * cells * (dims - 1) / layout.workers / stencils)
+    if series.outside or (series.on_gpu and not tuned):
+        compute *= UNTUNED
     solve = compute + times.waits
 
     setup = SETUP_BYTES * plan["memory"] / layout.workers / CORE_BANDWIDTH

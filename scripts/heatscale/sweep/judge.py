@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from heatscale.plural import counted
 from heatscale.results import Point, Record, Run
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.outside import Program
@@ -61,7 +62,7 @@ class Judge:
             iterates=iterates_of(record),
             setup=record["time"]["setup"],
         )
-        fault = _bad_figures(run.time, run.answer) or self.placement.other_cpus(point, record)
+        fault = _bad_figures(run.time, run.answer) or _cut_short(record) or self.placement.other_cpus(point, record)
         return replace(run, rejected=fault or self._unlike_before(point, record))
 
     def record(self, point: Point, outcome: Outcome) -> tuple[Record | None, str | None]:
@@ -114,6 +115,12 @@ def _last_number(pattern: str, output: str) -> float | None:
     except (IndexError, ValueError):
         return None
     return number if math.isfinite(number) else None
+
+
+def _cut_short(record: Record) -> str | None:
+    """A driver passes such a run if it still finds a published U, but it did less work than its rivals."""
+    capped = record["steps_capped"]
+    return f"not converged: {counted(capped, 'step')} stopped at max_iters" if capped else None
 
 
 def _bad_figures(time: float | None, answer: float | None) -> str | None:
