@@ -14,12 +14,13 @@ GPU_NODE = 'scheduler = "slurm"\nnodes = 1\ncores = 2\ngpus = 1'
 
 
 def test_two_libraries_run_interleaved_in_one_study(tmp_path):
-    """A stand-in for `module` puts a launcher on PATH, sets one variable and removes another."""
+    """A stand-in for Lmod puts a launcher on PATH, sets one variable and removes another."""
     seen = tmp_path / "seen"
     script(tmp_path / "other/start", 'STARTED_BY=$1; shift; export STARTED_BY; exec "$@"')
     script(tmp_path / "bin/x", f'echo "$ALL $OWN $LIBRARY $OLD $STARTED_BY" >>{seen}; echo took 1')
-    module = f'() {{ test "$2" = mpi/2 && export PATH={tmp_path}/other:$PATH LIBRARY=two && unset OLD; }}'
-    env = {"BASH_FUNC_module%%": module, "OLD": "old", "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    changes = f"export PATH={tmp_path}/other:$PATH LIBRARY=two; unset OLD"
+    lmod = script(tmp_path / "lmod", f"""test "$*" = 'bash load mpi/2' && echo '{changes}'""")
+    env = {"LMOD_CMD": lmod, "OLD": "old", "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
     text = f"""{ONCE.replace("= 1", "= 2")}[program.x]\npath = "x"\ntime = 'took (.)'
 {STUDY}program = "x"\nenvironment = {{ ALL = "all", OWN = "usual" }}\n[[study.series]]\n[[study.series]]
 label = "two"\nmodules = "mpi/2"\nlauncher = "none"\nlauncher_command = ["start", "me"]

@@ -18,7 +18,11 @@ RUNTIME_KEYS = ("environment", "modules", "launcher", "launcher_command", "wrapp
 
 # What the shell and the module systems keep for themselves.
 BOOKKEEPING = re.compile(r"(_|SHLVL|PWD|OLDPWD|LOADEDMODULES|_LMFILES_)=|_ModuleTable|__LMOD_|__MODULES_|BASH_FUNC_")
-LOAD = 'env -0 && printf "\\0" && for name; do module load "$name" >&2 || exit; done && env -0'
+
+# `module` is a shell function, which does not reach this process. Lmod and Environment Modules name what it calls.
+LOAD = """env -0 && printf '\\0' && for name; do
+    changes=$("${LMOD_CMD:-${MODULES_CMD:-modulecmd}}" bash load "$name") && eval "$changes" >&2 || exit
+done && env -0"""
 
 
 @dataclass(frozen=True)
