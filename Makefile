@@ -24,7 +24,7 @@ SIMD := $(foreach isa,$(ISAS), \
 
 # Compiled once, so that every driver runs the same object code.
 CORE_FOLDERS := base kernels kernels/cpu kernels/reference solvers solvers/methods solvers/preconditioners comm \
-    comm/halo comm/threads machine io io/deck io/fields drivers
+    comm/device comm/halo comm/threads machine io io/deck io/fields drivers
 CORE := $(SIMD) $(BUILD)/obj/generated.o $(filter-out $(call objects,drivers/main_*.c), \
     $(call objects,$(addsuffix /*.c,$(CORE_FOLDERS))))
 
@@ -52,6 +52,7 @@ $(BUILD)/lib/mpi.a: $(CORE) $(MPI) $(NO_OMP)
 $(BUILD)/lib/omp.a: $(CORE) $(NO_MPI) $(OMP)
 $(BUILD)/lib/hybrid.a: $(CORE) $(MPI) $(OMP)
 $(BUILD)/lib/cuda.a: $(CORE) $(MPI) $(NO_OMP) $(CUDA)
+$(BUILD)/lib/cuda-threads.a: $(CORE) $(NO_MPI) $(OMP) $(CUDA)
 $(BUILD)/lib/opencl.a: $(CORE) $(MPI) $(NO_OMP) $(OPENCL)
 $(BUILD)/lib/target.a: $(CORE) $(MPI) $(NO_OMP) $(OFFLOAD)
 
@@ -60,9 +61,11 @@ LINKER_mpi = $(MPICC)
 LINKER_omp = $(HDF5_CC) $(OPENMP_FLAGS)
 LINKER_hybrid = $(MPICC) $(OPENMP_FLAGS)
 LINKER_cuda = $(MPICC)
+LINKER_cuda-threads = $(LINKER_omp)
 LINKER_opencl = $(MPICC)
 LINKER_target = $(MPICC) $(OFFLOAD_FLAGS)
 LIBS_cuda = $(CUDA_LIBS)
+LIBS_cuda-threads = $(CUDA_LIBS)
 LIBS_opencl = $(OPENCL_LIBS)
 LIBS_target = -ldl
 link = $(call step,link) $(LINKER_$(1)) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o %.a,$^) \
@@ -70,8 +73,8 @@ link = $(call step,link) $(LINKER_$(1)) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(fil
 
 CPU_MODELS := mpi omp hybrid
 DEVICE_MODELS := $(if $(HAVE_NVCC),cuda) $(if $(HAVE_OPENCL),opencl) $(if $(HAVE_OFFLOAD),target)
-MODELS := $(CPU_MODELS) $(DEVICE_MODELS)
-EVERY_MODEL := $(CPU_MODELS) cuda opencl target
+MODELS := $(CPU_MODELS) $(DEVICE_MODELS) $(if $(HAVE_NVCC),cuda-threads)
+EVERY_MODEL := $(CPU_MODELS) cuda cuda-threads opencl target
 DRIVERS := $(MODELS:%=$(BUILD)/heatscale-%)
 
 BINDER := $(BUILD)/heatscale-bind

@@ -102,7 +102,7 @@ void hs_allgather_destroy(hs_allgather *gather) {
     hs_team_sync(comm);
     if (gather->window)
         comm->job->net->window_destroy(gather->window);
-    else if (gather->staged)
+    else if (gather->staged && comm->member == 0)
         comm->kernels->release_staging(gather->mesh);
     else if (comm->member == 0)
         hs_comm_release(comm, gather->mesh, gather->bytes);

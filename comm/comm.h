@@ -45,11 +45,14 @@ typedef struct hs_halo hs_halo;
 hs_halo *hs_halo_create(hs_comm *comm, const hs_halo_shape *shape);
 void hs_halo_destroy(hs_halo *halo); // NULL is fine
 
-// `from` may change once begin returns, and `to` is written only within end. Different halos and a
-// reduction may be under way at once. For a lone worker both only call pack and unpack, if that,
-// so they can be recorded. With NULL for both lists the messages travel without their cells.
+// `from` may change once begin returns. Operations between begin and end must leave alone the cells
+// of `to` that will be received. Different halos and a reduction may be under way at once. With
+// NULL for both lists the messages travel without their cells.
 void hs_halo_begin(hs_halo *halo, void *const from[]);
 void hs_halo_end(hs_halo *halo, void *const to[]);
+
+// False where an exchange costs less than computing a rim apart from the interior.
+bool hs_comm_hides_halos(const hs_comm *comm);
 
 // ---- Reductions of host values, in place. All workers get the same bits.
 
@@ -71,6 +74,16 @@ void hs_reduce_in_fields(hs_comm *comm, double *values, int count);
 
 // Whether operations, halos and hs_reduce_in_fields can be recorded. The same on all workers.
 bool hs_comm_can_record(const hs_comm *comm);
+
+typedef struct {
+    hs_recording *recording; // for the kernels' `discard`
+    double messages, bytes_sent;
+} hs_replay;
+
+// Collective, and otherwise as the kernels' `record`, `finish` and `replay`.
+void hs_comm_record(hs_comm *comm);
+hs_replay hs_comm_finish(hs_comm *comm);
+void hs_comm_replay(hs_comm *comm, const hs_replay *replay);
 
 // ---- Checks
 //

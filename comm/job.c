@@ -1,5 +1,6 @@
 #include "comm/job.h"
 
+#include "comm/device/nccl.h"
 #include "comm/ranks.h"
 #include "machine/binding.h"
 
@@ -63,6 +64,7 @@ void hs_job_start(int *argc, char ***argv, bool threaded) {
 }
 
 void hs_job_end(void) {
+    hs_nccl_close();
     if (!job.simulated)
         hs_binding_end();
     if (job.net)

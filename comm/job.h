@@ -38,7 +38,13 @@ bool hs_job_agree(bool ok, hs_error *error);
 
 // ---- The programming model
 
-typedef enum { HS_HALO_P2P, HS_HALO_NEIGHBOR, HS_HALO_RMA, HS_HALO_SHM } hs_halo_variant;
+typedef enum {
+    HS_HALO_P2P,
+    HS_HALO_NEIGHBOR,
+    HS_HALO_RMA,
+    HS_HALO_SHM,
+    HS_HALO_NCCL
+} hs_halo_variant;
 typedef enum { HS_THREADING_SPMD, HS_THREADING_LOOP } hs_threading;
 typedef enum { HS_SHARING_REPLICATE, HS_SHARING_WINDOW } hs_sharing;
 typedef enum { HS_TOUCH_OWNER, HS_TOUCH_SERIAL } hs_first_touch;
@@ -58,10 +64,14 @@ typedef struct {
     hs_first_touch first_touch;
     bool huge_pages;
     hs_gpu_buffers gpu_buffers;
+    bool same_gpu; // for all threads; otherwise they take the visible ones in turn
 } hs_model;
 
 // Refuses by name what a GPU or a simulated job cannot do, and settles HS_BUFFERS_AUTO.
 bool hs_model_settle(hs_model *model, bool on_device, hs_error *error);
+
+// Collective, once each rank has opened its kernels: starts NCCL if the model needs it.
+bool hs_model_open(const hs_model *model, hs_error *error);
 
 // The boxes to cut the mesh into: one per thread, or one per rank with HS_THREADING_LOOP.
 int hs_model_workers(const hs_model *model);
@@ -79,6 +89,9 @@ void hs_job_run(const hs_model *model, const hs_partition *partition, const hs_k
                 hs_worker_main *main, void *context);
 
 void hs_comm_barrier(hs_comm *comm);
+
+// The bus id of the GPU of a worker that is one of several threads; otherwise NULL.
+const char *hs_comm_own_gpu(const hs_comm *comm);
 
 // A team is the workers of one rank. Member 0 is the thread that may call MPI and HDF5.
 int hs_team_member(const hs_comm *comm);

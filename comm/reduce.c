@@ -1,5 +1,5 @@
 // Reductions and barriers: among a rank's threads, then among the ranks by each one's first thread.
-#include "comm/worker.h"
+#include "comm/device/device.h"
 
 #include <math.h>
 #include <string.h>
@@ -41,22 +41,15 @@ void hs_comm_barrier(hs_comm *comm) {
     hs_reduce(comm, HS_SUM, NULL, 0);
 }
 
-// Worker w adds (w + 1) times this to sum `number` as one more value. The total is exact, and is
-// wrong if a worker is left out, counted twice or late.
-static double check_factor(uint32_t number) {
-    return number % 1021 + 1;
-}
-
 static uint32_t add_check_term(hs_comm *comm, const double *values, int count, double *terms) {
     memcpy(terms, values, (size_t)count * sizeof *terms);
-    terms[count] = (comm->worker + 1) * check_factor(++comm->sums_begun);
+    terms[count] = hs_check_term(++comm->sums_begun, comm->worker);
     return comm->sums_begun;
 }
 
 static void take_checked(hs_comm *comm, uint32_t number, const double *totals, int count,
                          double *values) {
-    const double workers = comm->workers;
-    const bool right = totals[count] == workers * (workers + 1) / 2 * check_factor(number);
+    const bool right = totals[count] == hs_check_total(number, comm->workers);
     if (!right)
         hs_note_fault(comm, HS_WRONG_REDUCTION, comm->worker);
     for (int n = 0; n < count; n++)
@@ -106,7 +99,8 @@ void hs_reduce_end(hs_comm *comm) {
     if (comm->workers == 1)
         return;
     const hs_net *net = comm->job->net;
-    while (comm->kernels->on_device && comm->kernels->busy() && !net->sum_done())
+    while (comm->kernels->on_device && comm->job->ranks > 1 && comm->kernels->busy() &&
+           !net->sum_done())
         continue; // hidden behind the device's work
     hs_phase_enter(comm, HS_PHASE_REDUCTION);
     if (comm->job->ranks == 1) {
@@ -125,12 +119,12 @@ void hs_reduce_end(hs_comm *comm) {
 void hs_reduce_in_fields(hs_comm *comm, double *values, int count) {
     if (comm->workers == 1)
         return;
+    if (comm->device && comm->device->path != HS_VIA_MPI) {
+        hs_device_sum(comm, values, count);
+        return;
+    }
     double on_host[HS_MAX_REDUCED];
     comm->kernels->download(on_host, values, (size_t)count * sizeof *values);
     hs_reduce(comm, HS_SUM, on_host, count);
     comm->kernels->upload(values, on_host, (size_t)count * sizeof *values);
-}
-
-bool hs_comm_can_record(const hs_comm *comm) {
-    return comm->kernels->record && comm->workers == 1;
 }

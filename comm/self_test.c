@@ -1,6 +1,7 @@
 // A run's test of its own halos and reductions. A deck's fields may be the same at a cut in every
 // round, so the test brings values of its own.
 #include "base/hash.h"
+#include "comm/device/device.h"
 #include "comm/halo/halo.h"
 
 #include <string.h>
@@ -110,9 +111,14 @@ static size_t largest_link(const hs_comm *comm) {
 // Worker w gives (w + 1) n as value n, of as many as CG has.
 static void test_reductions(hs_comm *comm) {
     enum { VALUES = 5 };
-    double sums[VALUES], deferred[VALUES], maxima[VALUES];
+    double sums[VALUES], deferred[VALUES], in_fields[VALUES], maxima[VALUES];
     for (int n = 0; n < VALUES; n++)
         sums[n] = deferred[n] = maxima[n] = (comm->worker + 1.0) * (n + 1);
+    double *resident = hs_comm_allocate(comm, sizeof sums);
+    comm->kernels->upload(resident, sums, sizeof sums);
+    hs_reduce_in_fields(comm, resident, VALUES);
+    comm->kernels->download(in_fields, resident, sizeof sums);
+    hs_comm_release(comm, resident, sizeof sums);
     hs_reduce(comm, HS_SUM, sums, VALUES);
     hs_reduce(comm, HS_MAX, maxima, VALUES);
     hs_reduce_begin(comm, deferred, VALUES);
@@ -120,7 +126,8 @@ static void test_reductions(hs_comm *comm) {
     for (int n = 0; n < VALUES; n++) {
         const double greatest = (double)comm->workers * (n + 1);
         const double total = greatest * (comm->workers + 1) / 2;
-        if (sums[n] != total || deferred[n] != total || maxima[n] != greatest)
+        if (sums[n] != total || deferred[n] != total || in_fields[n] != total ||
+            maxima[n] != greatest)
             hs_note_fault(comm, HS_WRONG_REDUCTION, comm->worker);
     }
 }
@@ -134,6 +141,8 @@ void hs_comm_connect(hs_comm *comm) {
     hs_reduce_begin(comm, &nothing, 1);
     hs_reduce_end(comm);
     hs_reduce(comm, HS_SUM, &nothing, 1);
+    if (comm->device && comm->device->path == HS_VIA_NCCL)
+        hs_device_sum(comm, comm->device->scratch, 1);
 }
 
 void hs_comm_self_test(hs_comm *comm, void *const spare[2], size_t spare_bytes) {
@@ -153,6 +162,8 @@ void hs_comm_self_test(hs_comm *comm, void *const spare[2], size_t spare_bytes) 
 bool hs_comm_is_sound(hs_comm *comm, hs_error *error) {
     static const char *const faults[] = {[HS_STALE_MESSAGE] = "a stale or wrong halo message",
                                          [HS_WRONG_CELLS] = "wrong cells in the test of the halos"};
+    if (comm->device)
+        hs_device_note_faults(comm);
     double pairs[HS_FAULT_KINDS]; // (1 + sender) workers + receiver, or 0
     for (int kind = 0; kind < HS_FAULT_KINDS; kind++)
         pairs[kind] =

@@ -1,7 +1,7 @@
 #include "comm/timing.h"
 
+#include "comm/device/device.h"
 #include "comm/threads/loop.h"
-#include "comm/worker.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,6 +11,8 @@ const char *const hs_phase_names[] = {"compute",     "pack",     "halo_wait", "r
 
 void hs_timing_start(hs_comm *comm, hs_phase phase) {
     hs_stopwatch *watch = &comm->watch;
+    if (comm->device)
+        hs_device_timing_start(comm);
     watch->running = true;
     watch->base = watch->phase = phase;
     watch->profiled = hs_ranges_wanted();
@@ -26,6 +28,8 @@ double hs_timing_stop(hs_comm *comm) {
     watch->running = false;
     if (watch->profiled)
         hs_range_end();
+    if (comm->device)
+        hs_device_timing_stop(comm);
     return now - watch->started;
 }
 

@@ -1,5 +1,6 @@
 #include "comm/worker.h"
 
+#include "comm/device/device.h"
 #include "comm/threads/loop.h"
 #include "machine/cpus.h"
 
@@ -24,11 +25,13 @@ static void work(void *context, int member) {
         comm.idle = comm.blocking.idle = comm.deferred.idle = comm.job->net->progress;
 
     hs_kernels_enter(comm.kernels);
+    hs_device_open(&comm);
     if (comm.threads > 1)
         hs_loop_run(&comm, team->main, team->context);
     else
         team->main(&comm, team->context);
     hs_kernels_leave();
+    hs_device_close(&comm);
     free(comm.watch.setup);
 }
 

@@ -6,6 +6,7 @@
 #include "comm/threads/reduce.h"
 #include "comm/threads/threads.h"
 #include "comm/timing.h"
+#include "kernels/gpu.h"
 #include "machine/ranges.h"
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
 typedef enum { HS_STALE_MESSAGE, HS_WRONG_CELLS, HS_WRONG_REDUCTION, HS_FAULT_KINDS } hs_fault;
 
 typedef struct hs_team hs_team;
+typedef struct hs_device hs_device;
 
 struct hs_comm {
     const hs_ranks *job;
@@ -44,6 +46,9 @@ struct hs_comm {
     uint32_t sums_begun, sum_number;
     int transfers; // under way through MPI
 
+    hs_device *device; // see comm/device/device.h; may be NULL
+    hs_gpu gpu;        // of one of several threads; otherwise zeros
+
     hs_halo *halos;               // the newest
     int suspects[HS_FAULT_KINDS]; // 1 + the sender of the first such fault, or 0
 
@@ -64,6 +69,13 @@ static inline void hs_phase_enter(hs_comm *comm, hs_phase phase) {
         hs_range_end();
         hs_range_begin(hs_phase_names[phase]);
     }
+}
+
+static inline void hs_count_traffic(hs_comm *comm, double messages, double bytes) {
+    if (!comm->watch.running)
+        return;
+    comm->watch.messages += messages;
+    comm->watch.bytes_sent += bytes;
 }
 
 static inline void hs_note_fault(hs_comm *comm, hs_fault fault, int sender) {

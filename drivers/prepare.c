@@ -103,6 +103,7 @@ static bool open_gpu(hs_run *run, hs_error *error) {
         !hs_read_number("--device", device, (hs_range){0, 9999, .whole = true}, &index, error))
         return false;
     run->kernels = run->driver->open_gpu((int)index, &run->gpu, error);
+    run->config.model.same_gpu = device;
     run->config.gpu = *run->gpu.name ? run->gpu.name : NULL;
     if (run->kernels && device && index >= run->gpu.count)
         return hs_fail(error, HS_EXIT_INPUT,
@@ -129,9 +130,10 @@ bool hs_run_prepare(hs_run *run, hs_error *error) {
     if (!hs_job_agree(hs_driver_settle(run->driver, &config->model, error), error) ||
         (solving && !prepare_problem(run, error)) ||
         !hs_job_agree(open_kernels(run, error), error) ||
-        (solving && !hs_job_agree(hs_run_check_memory(run, error), error)))
+        (solving && !hs_job_agree(hs_run_check_memory(run, error), error)) ||
+        !hs_model_open(&config->model, error))
         return false;
-    if (config->gpu)
+    if (config->gpu && !run->driver->threaded)
         hs_job_approach_gpu(run->gpu.bus_id);
     if (!solving)
         config->partition = hs_probe_partition(hs_model_workers(&config->model));

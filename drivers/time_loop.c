@@ -37,12 +37,15 @@ static bool due(int64_t step, int64_t frequency) {
     return frequency > 0 && step % frequency == 0;
 }
 
-static const char *bus_id(const hs_run *run) {
+static const char *bus_id(const hs_run *run, const hs_comm *comm) {
+    if (hs_comm_own_gpu(comm))
+        return hs_comm_own_gpu(comm);
     return run->config.gpu ? run->gpu.bus_id : NULL;
 }
 
 static void introduce(hs_run *run, hs_comm *comm) {
-    const hs_placement placement = hs_placement_collect(comm, bus_id(run), run->gpu.cache_bytes);
+    const hs_placement placement =
+        hs_placement_collect(comm, bus_id(run, comm), run->gpu.cache_bytes);
     if (hs_comm_worker(comm) == 0) {
         run->result.placement = placement;
         hs_log_header(&run->log, &run->config, &run->result);
@@ -203,7 +206,7 @@ void hs_run_time_loop(hs_comm *comm, void *context) {
     if (self.leader)
         result->startup_time = hs_clock() - run->start_time;
 
-    hs_energy_meter *meter = hs_energy_start(comm, bus_id(run));
+    hs_energy_meter *meter = hs_energy_start(comm, bus_id(run, comm));
     const bool ok = take_steps(&self);
     const hs_energy energy = hs_energy_stop(comm, meter);
 

@@ -131,6 +131,7 @@ HS_INLINE int hs_relax_reach(int steps, bool from_zero, bool restricts) {
 
 typedef struct hs_recording hs_recording;
 typedef struct hs_launch hs_launch;
+typedef struct hs_streams hs_streams;
 
 typedef struct {
     const char *name; // the instruction set, "reference", or the device's programming model
@@ -163,6 +164,8 @@ typedef struct {
     hs_recording *(*finish)(void);
     void (*replay)(hs_recording *recording);
     void (*discard)(hs_recording *recording);
+
+    const hs_streams *streams; // optional: see streams.h
 
     // Runs a portable kernel, in a back end that takes its operations from kernels/reference/.
     void (*launch)(const hs_launch *launch);
@@ -250,7 +253,8 @@ typedef struct {
     X(convert) X(apply_diagonal) X(relax_step) X(prolong) X(restrict_residual)
 #define HS_FUSED_OPERATIONS(X)                                                                     \
     X(descend)                                                                                     \
-    X(pipe_update) X(cg_pass) X(relax_runs) X(operator_dots) X(pcg_step) X(relax) X(sstep_moments) \
+    X(pipe_update)                                                                                 \
+    X(cg_pass) X(relax_runs) X(operator_dots) X(pcg_step) X(relax) X(sstep_moments)                \
         X(sstep_iterate)
 
 // The last step of filling a table: puts required operations together in place of each fused one

@@ -17,8 +17,10 @@ typedef struct {
     // In 2D and in 3D: a coarse tile thinner than this costs more in messages than in cells.
     int least_extent[2];
 
-    bool cg_in_place;    // cg_pass writes p_new over p_old; otherwise it needs a third direction
-    bool cg_can_keep;    // cg_pass takes `kept`
+    bool cg_in_place; // cg_pass writes p_new over p_old; otherwise it needs a third direction
+    bool cg_can_keep; // cg_pass takes `kept`
+    // A cg_pass that updates and sums always computes the layer of p_new around its box itself.
+    bool cg_recomputes_rim;
     int cg_ghosts;       // ghost layers that cg_pass wants in its tile; one is exchanged
     int mixed_pcg_bytes; // that `operator_dots` and `pcg_step` together move for a cell
     int relax_scratch;   // fields that `relax` allocates for itself, in the stencil's precision

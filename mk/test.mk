@@ -21,17 +21,20 @@ MODEL_FLAGS_omp = -DHS_THREADED
 MODEL_FLAGS_hybrid = -DHS_THREADED
 $(foreach model,$(DEVICE_MODELS),$(eval \
     MODEL_FLAGS_$(model) = -DHS_OPEN_DEVICE=hs_$(model)_kernels -DHS_CLOSE_DEVICE=hs_$(model)_close))
+MODEL_FLAGS_cuda-threads = -DHS_THREADED $(MODEL_FLAGS_cuda)
 
 # These, and the drivers in tests/faulty/, can be given faults in their communication.
 FAULTS := $(call objects,tests/c/faults.c)
-WRAP := $(addprefix -Xlinker --wrap=hs_,link_pack link_unpack reducer_begin net_start)
+WRAP := $(addprefix -Xlinker --wrap=hs_,link_pack link_unpack reducer_begin net_start \
+    shipping_begin shipping_end)
+EMULATED_NCCL := $(addprefix -Xlinker --wrap=hs_nccl_,open exchange sum)
 FAULTY_DRIVERS := $(addprefix $(BUILD)/tests/faulty/heatscale-,mpi omp hybrid)
 
 define model_test_rules
 $$(BUILD)/obj/tests/c/%-$(1).o: tests/c/%.c $$(BUILD)/settings/c
 	$$(call compile,$$(MODEL_FLAGS_$(1)))
 $$(BUILD)/tests/%-$(1): $$(BUILD)/obj/tests/c/%-$(1).o $$(FAULTS) $$(call test_archives,$(1))
-	$$(call link,$(1)) $$(CMOCKA_LIBS) $$(WRAP)
+	$$(call link,$(1)) $$(CMOCKA_LIBS) $$(WRAP) $$(if $$(filter test_%,$$*),,$$(EMULATED_NCCL))
 $$(BUILD)/tests/faulty/heatscale-$(1): $$(BUILD)/obj/drivers/main_$(1).o $$(FAULTS) $$(BUILD)/lib/$(1).a
 	$$(call link,$(1)) $$(WRAP)
 endef

@@ -1,5 +1,7 @@
 #include "solvers/overlap.h"
 
+#include "kernels/streams.h"
+
 // The interior starts and ends on whole vectors along x, and cuts no run of jac_block along y.
 static hs_box interior_of(const hs_kernels *kernels, const hs_tile *tile, int reach) {
     const int64_t grain[3] = {(int64_t)kernels->tuning.lanes * (reach > 1 ? 2 : 1), HS_RUN, 1};
@@ -24,7 +26,9 @@ static void add_part(hs_split *split, hs_region region, hs_box box) {
 }
 
 hs_split hs_split_region(const hs_worker *worker, hs_region region, int reach) {
-    const hs_box interior = interior_of(worker->kernels, region.tile, reach);
+    const hs_box interior = hs_comm_hides_halos(worker->comm)
+                                ? interior_of(worker->kernels, region.tile, reach)
+                                : (hs_box){0};
     hs_split split = {0};
     add_part(&split, region, interior);
     if (hs_box_empty(interior)) {
@@ -55,6 +59,11 @@ hs_split hs_split_ghosts(const hs_tile *tile) {
     return split;
 }
 
+void hs_group(const hs_kernels *kernels, const hs_region *parts, int count) {
+    if (kernels->streams)
+        kernels->streams->group(parts, count);
+}
+
 void hs_exchange_begin(hs_worker *worker, hs_halo *halo, void *const from[]) {
     hs_halo_begin(halo, from);
     worker->counts.halo_exchanges++;
@@ -62,15 +71,22 @@ void hs_exchange_begin(hs_worker *worker, hs_halo *halo, void *const from[]) {
 
 hs_overlap hs_overlap_begin(hs_worker *worker, hs_halo *halo, void *first, void *second,
                             hs_region region, int reach) {
-    const hs_overlap overlap = {halo, {first, second}, hs_split_region(worker, region, reach), 0};
+    const hs_overlap overlap = {
+        worker->kernels, halo, {first, second}, hs_split_region(worker, region, reach), 0};
     hs_exchange_begin(worker, halo, overlap.fields);
     return overlap;
 }
 
 const hs_region *hs_overlap_next(hs_overlap *overlap) {
-    if (overlap->done == 1)
+    const hs_split *split = &overlap->split;
+    if (overlap->done == 1) {
         hs_halo_end(overlap->halo, overlap->fields);
-    return overlap->done < overlap->split.count ? &overlap->split.parts[overlap->done++] : NULL;
+        hs_group(overlap->kernels, split->parts + 1, split->count - 1);
+    }
+    if (overlap->done < split->count)
+        return &split->parts[overlap->done++];
+    hs_group(overlap->kernels, NULL, 0);
+    return NULL;
 }
 
 void hs_apply(hs_worker *worker, hs_region region, double *x, double *y) {

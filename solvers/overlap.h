@@ -9,11 +9,16 @@ typedef struct {
 } hs_split;
 
 // Splits the region's box, which holds the tile's, for an operation that reads `reach` layers:
-// first the interior, which needs no ghost cell from another worker, then the rim.
+// first the interior, which needs no ghost cell from another worker, then the rim. Where halos are
+// not worth hiding, the interior is empty.
 hs_split hs_split_region(const hs_worker *worker, hs_region region, int reach);
 
 // The ghost cells that share a face with the tile's own, but for those beyond a wall.
 hs_split hs_split_ghosts(const hs_tile *tile);
+
+// Until the next call, each operation on the first of these parts will be repeated on the others,
+// so that a device may do them in one launch. A count of 0 ends that.
+void hs_group(const hs_kernels *kernels, const hs_region *parts, int count);
 
 // An exchange under way, and the parts of a region that are left to compute:
 //
@@ -21,6 +26,7 @@ hs_split hs_split_ghosts(const hs_tile *tile);
 //     for (const hs_region *at; (at = hs_overlap_next(&overlap));)
 //         kernels->apply(at, ...);
 typedef struct {
+    const hs_kernels *kernels;
     hs_halo *halo;
     void *fields[HS_MAX_HALO_FIELDS];
     hs_split split;

@@ -124,21 +124,21 @@ void hs_routine_prepare(hs_worker *worker, hs_routine *routine) {
     if (!hs_can_replay(worker))
         return;
     const hs_counts before = worker->counts;
-    worker->kernels->record();
+    hs_comm_record(worker->comm);
     routine->run(worker, routine->context);
-    routine->recording =
-        keep(worker, (hs_resource){.kind = RECORDING, .handle = worker->kernels->finish()});
+    routine->replay = hs_comm_finish(worker->comm);
+    keep(worker, (hs_resource){.kind = RECORDING, .handle = routine->replay.recording});
     routine->halo_exchanges = worker->counts.halo_exchanges - before.halo_exchanges;
     routine->reductions = worker->counts.reductions - before.reductions;
     worker->counts = before;
 }
 
 void hs_routine_run(hs_worker *worker, hs_routine *routine) {
-    if (!routine->recording) {
+    if (!routine->replay.recording) {
         routine->run(worker, routine->context);
         return;
     }
-    worker->kernels->replay(routine->recording);
+    hs_comm_replay(worker->comm, &routine->replay);
     worker->counts.halo_exchanges += routine->halo_exchanges;
     worker->counts.reductions += routine->reductions;
 }

@@ -68,7 +68,7 @@ void hs_total_in_fields(hs_worker *worker, double *values, int count);
 typedef struct {
     void (*run)(hs_worker *worker, void *context);
     void *context;
-    hs_recording *recording;
+    hs_replay replay;
     int64_t halo_exchanges, reductions; // that the recording stands for
 } hs_routine;
 

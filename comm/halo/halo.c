@@ -17,7 +17,7 @@ static void plan(hs_halo *halo, bool sends) {
                                                        : HS_FAR;
         if (sends && d != HS_OWN)
             halo->bytes_sent += (double)all.at[n].bytes;
-        if (d != HS_OWN && comm->model.gpu_buffers != HS_BUFFERS_DEVICE)
+        if (d != HS_OWN)
             hs_link_add_stamp(&all.at[n]);
         sorted[d].at[sorted[d].count++] = all.at[n];
     }
@@ -42,10 +42,12 @@ hs_halo *hs_halo_create(hs_comm *comm, const hs_halo_shape *shape) {
         return halo;
 
     hs_phase_enter(comm, HS_PHASE_HALO_WAIT);
-    if (hs_any_near(comm))
+    if (hs_any_near(comm) && !comm->device)
         halo->mailbox = hs_mailbox_create(comm, halo->out[HS_NEAR], halo->in[HS_NEAR]);
     if ((comm->model.halo == HS_HALO_SHM ? comm->job->nodes : comm->job->ranks) > 1)
         halo->funnel = hs_funnel_create(comm, halo->out[HS_FAR], halo->in[HS_FAR]);
+    if (comm->device)
+        halo->shipping = hs_shipping_create(halo);
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
     return halo;
 }
@@ -58,6 +60,8 @@ void hs_halo_destroy(hs_halo *halo) {
     while (*place != halo)
         place = &(*place)->older;
     *place = halo->older;
+    if (halo->shipping)
+        hs_shipping_destroy(halo);
     if (halo->funnel)
         hs_funnel_destroy(halo->comm, halo->funnel);
     if (halo->mailbox)
@@ -87,11 +91,17 @@ static void unpack(const hs_halo *halo, hs_distance d, const hs_round *round, co
 void hs_halo_begin(hs_halo *halo, void *const from[]) {
     hs_comm *comm = halo->comm;
     const hs_round round = {comm->kernels, &halo->shape, ++halo->round, from};
-    if (halo->funnel) {
-        if (comm->kernels->on_device && !hs_funnel_idle(halo->funnel))
-            comm->kernels->wait(); // the kernels so far count as compute, not as packing
-        pack(halo, HS_FAR, &round, hs_funnel_outgoing(halo->funnel));
+    if (halo->shipping) {
+        hs_shipping_begin(halo, from);
+        return;
     }
+    const bool waits = comm->kernels->on_device && halo->funnel && !hs_funnel_idle(halo->funnel);
+    if (waits)
+        comm->kernels->wait(); // the kernels so far count as compute, not as packing
+    if (halo->funnel)
+        pack(halo, HS_FAR, &round, hs_funnel_traffic(halo->funnel, true)->buffer);
+    if (waits)
+        comm->kernels->wait();
     if (halo->mailbox)
         hs_mailbox_send(halo->mailbox, &round);
     int messages = halo->out[HS_NEAR].count;
@@ -101,16 +111,18 @@ void hs_halo_begin(hs_halo *halo, void *const from[]) {
         messages += hs_funnel_start(comm, halo->funnel);
     }
     pack(halo, HS_OWN, &round, halo->own_buffer);
-    if (comm->watch.running && from) {
-        comm->watch.messages += messages;
-        comm->watch.bytes_sent += halo->bytes_sent;
-    }
+    if (from)
+        hs_count_traffic(comm, messages, halo->bytes_sent);
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
 }
 
 void hs_halo_end(hs_halo *halo, void *const to[]) {
     hs_comm *comm = halo->comm;
     const hs_round round = {comm->kernels, &halo->shape, halo->round, to};
+    if (halo->shipping) {
+        hs_shipping_end(halo, to);
+        return;
+    }
     unpack(halo, HS_OWN, &round, halo->own_buffer);
     if (halo->funnel && comm->member == 0)
         hs_funnel_finish(comm, halo->funnel, halo->round);

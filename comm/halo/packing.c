@@ -1,6 +1,6 @@
 #include "comm/halo/packing.h"
 
-#include "base/hash.h"
+#include "kernels/streams.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ static size_t stamp_offset(const hs_link *link) {
 // A hash of the round and the two workers. Where the host can read the fields it also takes in one
 // cell of each, another in every round, and so vouches for the way from field to field.
 static stamp stamp_of(const hs_link *link, const hs_round *round, const hs_tile *tile) {
-    stamp hash = hs_hash(hs_hash(round->number, (uint64_t)link->sender), (uint64_t)link->receiver);
+    stamp hash = hs_stamp(round->number, link->sender, link->receiver);
     if (!round->fields || round->kernels->on_device)
         return hash;
     int64_t cell[3];

@@ -12,10 +12,10 @@ typedef struct {
     void *const *fields; // NULL if only stamps travel
 } hs_round;
 
-// Makes room for a stamp. The host must be able to reach the link's buffer.
+// Makes room for a stamp.
 void hs_link_add_stamp(hs_link *link);
 
-// The link lies in `buffer` at its offset.
+// The link lies in `buffer` at its offset. If it is stamped, the host must be able to reach it.
 void hs_link_pack(const hs_link *link, const hs_round *round, char *buffer);
 void hs_link_unpack(const hs_link *link, const hs_round *round, const char *buffer);
 

@@ -85,8 +85,10 @@ hs_funnel *hs_funnel_create(hs_comm *comm, hs_links out, hs_links in) {
         funnel->in = bundle(comm, team, false);
         allocate_buffer(comm, &funnel->out);
         allocate_buffer(comm, &funnel->in);
-        funnel->transport = comm->job->net->transports[comm->model.halo];
-        funnel->transfer = funnel->transport->create(&funnel->out, &funnel->in);
+        if (comm->model.halo != HS_HALO_NCCL) {
+            funnel->transport = comm->job->net->transports[comm->model.halo];
+            funnel->transfer = funnel->transport->create(&funnel->out, &funnel->in);
+        }
     }
     return hs_team_share(comm, funnel)[0];
 }
@@ -95,7 +97,8 @@ void hs_funnel_destroy(hs_comm *comm, hs_funnel *funnel) {
     hs_team_sync(comm);
     if (comm->member > 0)
         return;
-    funnel->transport->destroy(funnel->transfer);
+    if (funnel->transport)
+        funnel->transport->destroy(funnel->transfer);
     release_traffic(comm, &funnel->out);
     release_traffic(comm, &funnel->in);
     free(funnel);
@@ -105,14 +108,11 @@ bool hs_funnel_idle(const hs_funnel *funnel) {
     return funnel->out.count + funnel->in.count == 0;
 }
 
-char *hs_funnel_outgoing(const hs_funnel *funnel) {
-    return funnel->out.buffer;
+const hs_traffic *hs_funnel_traffic(const hs_funnel *funnel, bool out) {
+    return out ? &funnel->out : &funnel->in;
 }
 
 int hs_funnel_start(hs_comm *comm, hs_funnel *funnel) {
-    // The device has to finish packing this round, and unpacking the last.
-    if (comm->kernels->on_device && !hs_funnel_idle(funnel))
-        comm->kernels->wait();
     hs_phase_enter(comm, HS_PHASE_HALO_WAIT);
     funnel->landing = funnel->transport->start(funnel->transfer);
     comm->transfers++;

@@ -12,9 +12,10 @@ hs_funnel *hs_funnel_create(hs_comm *comm, hs_links out, hs_links in);
 void hs_funnel_destroy(hs_comm *comm, hs_funnel *funnel);
 
 bool hs_funnel_idle(const hs_funnel *funnel); // this rank has no messages
-char *hs_funnel_outgoing(const hs_funnel *funnel);
+const hs_traffic *hs_funnel_traffic(const hs_funnel *funnel, bool out);
 
-// For the first thread, once the whole team has packed. Start returns the number of messages.
+// For the first thread, once the whole team has packed this round and unpacked the last. Start
+// returns the number of messages. With HS_HALO_NCCL a funnel only lays the messages out.
 int hs_funnel_start(hs_comm *comm, hs_funnel *funnel);
 void hs_funnel_finish(hs_comm *comm, hs_funnel *funnel, uint32_t round);
 

@@ -1,5 +1,9 @@
 #include "comm/threads/threads.h"
 
+void hs_threads_set_default(int threads) {
+    (void)threads;
+}
+
 int hs_threads_wanted(void) {
     return 1;
 }

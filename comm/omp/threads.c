@@ -4,6 +4,13 @@
 #include "base/error.h"
 
 #include <omp.h>
+#include <stdlib.h>
+
+void hs_threads_set_default(int threads) {
+    const char *given = getenv("OMP_NUM_THREADS");
+    if (!given || !*given)
+        omp_set_num_threads(threads);
+}
 
 int hs_threads_wanted(void) {
     omp_set_dynamic(0);

@@ -3,6 +3,8 @@
 
 typedef void hs_thread_main(void *context, int thread);
 
+void hs_threads_set_default(int threads); // for when OMP_NUM_THREADS is not set
+
 int hs_threads_wanted(void); // by the OpenMP settings, or by default
 int hs_threads_cpus(void);   // that the runtime believes it has to itself
 

@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(Team::THREADS, Team::BLOCKS)
 
 // The latest whole pass. While recording it is held back, so that a cg_advance right after it can
 // ride along instead of costing a launch.
-static struct {
+static thread_local struct {
     hs_tile tile;
     hs_region at;
     whole_pass pass;

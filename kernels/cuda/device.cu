@@ -1,4 +1,4 @@
-// Opens the GPU, and fills the slots for memory, order and recordings.
+// Opens a GPU, and fills the slots for memory.
 #include "kernels/cuda/launch_shapes.cuh"
 #include "kernels/cuda/runtime.cuh"
 
@@ -12,36 +12,13 @@ extern "C" {
 
 namespace hs_cuda {
 
-device_context context;
+thread_local device_context context;
+std::mutex attribute_lock;
+hs_gpu first_gpu;
 
 void check(cudaError_t status, const char *call) {
     if (status != cudaSuccess)
         hs_die("the GPU failed: %s, in %s", cudaGetErrorString(status), call);
-}
-
-void launch_held_back(void) {
-    if (void (*held_back)(void) = context.held_back) {
-        context.held_back = NULL;
-        held_back();
-    }
-}
-
-cudaStream_t stream(void) {
-    launch_held_back();
-    return context.stream;
-}
-
-// ---- Order
-
-static void wait(void) {
-    CHECK(cudaStreamSynchronize(stream()));
-}
-
-static bool busy(void) {
-    const cudaError_t status = cudaStreamQuery(stream());
-    if (status != cudaErrorNotReady)
-        check(status, "cudaStreamQuery");
-    return status == cudaErrorNotReady;
 }
 
 // ---- Memory
@@ -72,13 +49,13 @@ static void release_staging(void *memory) {
 }
 
 // Solvers move a few scalars in every iteration, which a kernel does sooner than a copy engine.
-enum { SCALAR_BYTES = 128 };
+enum { SCALAR_BYTES = 512 };
 
 struct scalars {
     char bytes[SCALAR_BYTES];
 };
 
-static scalars *pinned_scalars;
+static thread_local scalars *pinned_scalars;
 
 static __global__ void write_scalars(char *to, const __grid_constant__ scalars values) {
     await_turn();
@@ -122,36 +99,11 @@ static void download(void *host, const void *memory, size_t bytes) {
     memcpy(host, pinned_scalars, bytes);
 }
 
-// ---- Recordings are CUDA graphs
-
-static void record(void) {
-    CHECK(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal));
-    context.recording = true;
-}
-
-static hs_recording *finish(void) {
-    cudaGraph_t graph;
-    cudaGraphExec_t runnable;
-    CHECK(cudaStreamEndCapture(stream(), &graph));
-    context.recording = false;
-    CHECK(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
-    CHECK(cudaGraphDestroy(graph));
-    return (hs_recording *)runnable;
-}
-
-static void replay(hs_recording *recording) {
-    CHECK(cudaGraphLaunch((cudaGraphExec_t)recording, stream()));
-}
-
-static void discard(hs_recording *recording) {
-    if (recording)
-        CHECK(cudaGraphExecDestroy((cudaGraphExec_t)recording));
-}
-
 // ---- Opening
 
 static const hs_kernels *fill_table(hs_error *error) {
     static hs_kernels table;
+    static hs_streams streams;
     table.name = "cuda";
     table.tuning = hs_cuda_tuning;
     table.on_device = true;
@@ -162,12 +114,10 @@ static const hs_kernels *fill_table(hs_error *error) {
     table.touch = table.clear = clear;
     table.upload = upload;
     table.download = download;
-    table.wait = wait;
-    table.busy = busy;
-    table.record = record;
-    table.finish = finish;
-    table.replay = replay;
-    table.discard = discard;
+    table.streams = &streams;
+    add_order(&table, &streams);
+    add_peers(&streams);
+    add_shipping_kernels(&streams);
     add_vector_kernels(&table);
     add_stencil_kernels(&table);
     add_cg_kernels(&table);
@@ -186,7 +136,7 @@ static __global__ void sample_kernel(void) {
 // What the kernels for 3D need of a block's shared memory, and what they keep for their sums.
 enum { LEAST_SHARED_BYTES = 96 << 10, RESERVED_SHARED_BYTES = 4 << 10 };
 
-static bool take_gpu(hs_gpu *gpu, hs_error *error) {
+bool take_gpu(hs_gpu *gpu, hs_error *error) {
     cudaDeviceProp properties;
     cudaError_t status = cudaGetDeviceProperties(&properties, gpu->index);
     if (status == cudaSuccess)
@@ -209,26 +159,40 @@ static bool take_gpu(hs_gpu *gpu, hs_error *error) {
                        "cannot run on the GPU (%s): %s; it needs a build with CUDA_ARCH=%d%d",
                        gpu->name, cudaGetErrorString(status), properties.major, properties.minor);
     context.early_launch = compiled.ptxVersion >= 90;
+    context.sharers = 1;
     context.multiprocessors = properties.multiProcessorCount;
     context.shared_bytes = (int)properties.sharedMemPerBlockOptin - RESERVED_SHARED_BYTES;
+    CHECK(cudaDeviceGetPCIBusId(gpu->bus_id, sizeof gpu->bus_id, gpu->index));
     return true;
 }
 
-static void start_stream(void) {
+void start_stream(void) {
     sum_buffers *tree = &context.tree;
-    CHECK(cudaStreamCreateWithFlags(&context.stream, cudaStreamNonBlocking));
+    int least, greatest; // its small kernels go ahead of a large one in the second stream
+    CHECK(cudaDeviceGetStreamPriorityRange(&least, &greatest));
+    CHECK(cudaStreamCreateWithPriority(&context.stream, cudaStreamNonBlocking, greatest));
     CHECK(cudaMalloc(&tree->partial_sums, sizeof(double[HS_MAX_SUMS][MAX_BLOCKS])));
     CHECK(cudaMalloc(&tree->arrivals, sizeof *tree->arrivals));
     CHECK(cudaMallocHost(&pinned_scalars, sizeof *pinned_scalars));
     clear(tree->arrivals, sizeof *tree->arrivals);
 }
 
-static void end_stream(void) {
+void end_stream(void) {
     CHECK(cudaFreeHost(pinned_scalars));
     CHECK(cudaFree(context.tree.partial_sums));
     CHECK(cudaFree(context.tree.arrivals));
     CHECK(cudaStreamDestroy(context.stream));
     context = {};
+}
+
+static void start_second_stream(void) {
+    CHECK(cudaStreamCreateWithFlags(&context.second_stream, cudaStreamNonBlocking));
+    CHECK(cudaEventCreateWithFlags(&context.event, cudaEventDisableTiming));
+}
+
+static void end_second_stream(void) {
+    CHECK(cudaEventDestroy(context.event));
+    CHECK(cudaStreamDestroy(context.second_stream));
 }
 
 } // namespace hs_cuda
@@ -245,6 +209,7 @@ const hs_tuning hs_cuda_tuning = {
     .least_extent = {256, 32},
     .cg_in_place = false,
     .cg_can_keep = false,
+    .cg_recomputes_rim = true,
     .cg_ghosts = 1,
     .mixed_pcg_bytes = 76,
     .relax_scratch = 0,
@@ -252,6 +217,12 @@ const hs_tuning hs_cuda_tuning = {
 
 void hs_cuda_load_eagerly(void) {
     setenv("CUDA_MODULE_LOADING", "EAGER", 0);
+}
+
+int hs_cuda_prepare_threads(void) {
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1);
+    int count;
+    return cudaGetDeviceCount(&count) == cudaSuccess ? count : 1;
 }
 
 const hs_kernels *hs_cuda_kernels(int node_rank, hs_gpu *gpu, hs_error *error) {
@@ -268,14 +239,17 @@ const hs_kernels *hs_cuda_kernels(int node_rank, hs_gpu *gpu, hs_error *error) {
     if (!hs_cuda::take_gpu(gpu, error))
         return NULL;
     hs_cuda::start_stream();
+    hs_cuda::start_second_stream();
 
     size_t total_bytes;
     CHECK(cudaMemGetInfo(&gpu->free_bytes, &total_bytes));
-    CHECK(cudaDeviceGetPCIBusId(gpu->bus_id, sizeof gpu->bus_id, gpu->index));
+    hs_cuda::first_gpu = *gpu;
     return hs_cuda::fill_table(error);
 }
 
 void hs_cuda_close(void) {
-    if (hs_cuda::context.stream)
-        hs_cuda::end_stream();
+    if (!hs_cuda::context.stream)
+        return;
+    hs_cuda::end_second_stream();
+    hs_cuda::end_stream();
 }

@@ -174,23 +174,27 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
 
     // Tasks that run together should be neighbours, to find their margins in L2. So in 3D they go
     // through y for a few shares of the line at a time. Returns the share.
-    static DEVICE unsigned deal(const march_plan &plan, unsigned task, unsigned *y_piece) {
+    static DEVICE unsigned deal(const march_box &box, unsigned task, unsigned *y_piece) {
         constexpr unsigned GROUP = 6;
-        const unsigned pieces = plan.axis[1].pieces, first = task / (GROUP * pieces) * GROUP;
-        const unsigned rest = task - first * pieces, size = min(GROUP, plan.line.shares - first);
+        const unsigned pieces = box.axis[1].pieces, first = task / (GROUP * pieces) * GROUP;
+        const unsigned rest = task - first * pieces, size = min(GROUP, box.line.shares - first);
         *y_piece = rest / size;
         return first + rest % size;
     }
 
     // Threads past either end of the line, or past a margin along y, repeat the last one within.
     static DEVICE track locate(const march_plan &plan, unsigned task) {
-        const cut &x = plan.axis[0], &y = plan.axis[1], &along = plan.axis[F::ALONG];
-        const line_of_rows &line = plan.line;
+        int n = 0;
+        while (task >= plan.boxes[n].tasks)
+            task -= plan.boxes[n++].tasks;
+        const march_box &box = plan.boxes[n];
+        const cut &x = box.axis[0], &y = box.axis[1], &along = box.axis[F::ALONG];
+        const line_of_rows &line = box.line;
         track t = {};
         bool stores = true;
         if constexpr (F::DIMS == 3) {
             unsigned y_piece;
-            task = deal(plan, task, &y_piece);
+            task = deal(box, task, &y_piece);
             const int row = y.start(y_piece) - y.below + threadIdx.x / F::LANES;
             t.y = y.stored(min(row, y.end(y_piece) - 1 + y.above));
             stores = y.start(y_piece) <= row && row < y.end(y_piece);
@@ -237,22 +241,33 @@ template <typename T, int N> DEVICE pack<T, N> east_of(pack<T, N> value) {
     return shifted_in(value, next_cell(value));
 }
 
-// Launches kernel(plan, arguments), whose threads form teams of type Team.
+// Launches kernel(plan, arguments), whose threads form teams of type Team. The arguments must not
+// depend on the box, since one launch serves all regions of a group.
 template <typename Team, auto kernel, typename Arguments>
 void launch_march(const hs_region *at, margins reach, const Arguments &arguments) {
-    if (hs_box_empty(at->box))
+    const region_group regions = regions_for(at);
+    if (regions.count == 0)
         return;
     const int rows_that_fit = context.shared_bytes / Team::BYTES_A_WARP * (WARP / Team::LANES);
-    march_plan plan =
-        cut_across(at, reach, Team::WIDTH, Team::LANES, (int)hs_min(Team::ROWS, rows_that_fit));
-
-    const cut &y = plan.axis[1];
-    const int rows = Team::DIMS == 2 ? Team::ROWS : y.below + y.length + y.above;
+    march_plan plans[MAX_GROUP], &plan = plans[0];
+    int rows = Team::DIMS == 2 ? Team::ROWS : 0;
+    for (int n = 0; n < regions.count; n++) {
+        plans[n] = cut_across(&regions.parts[n], reach, Team::WIDTH, Team::LANES,
+                              (int)hs_min(Team::ROWS, rows_that_fit));
+        const cut &y = plans[n].axis[1];
+        if (Team::DIMS == 3)
+            rows = (int)hs_max(rows, y.below + y.length + y.above);
+    }
     const int teams = Team::DIMS == 2 ? Team::ROWS : 1;
     const int warps = (int)hs_ceil_div(rows * Team::LANES, WARP);
     const int shared_bytes = warps * Team::BYTES_A_WARP;
     const int64_t blocks = hs_min(blocks_that_fit<kernel>(warps, shared_bytes), Team::BLOCKS);
-    cut_along(&plan, Team::DIMS, blocks * teams * context.multiprocessors);
+    const int64_t resident_teams = blocks * teams * multiprocessors_for(at);
+    for (int n = 0; n < regions.count; n++) {
+        cut_along(&plans[n], Team::DIMS, hs_ceil_div(resident_teams, regions.count));
+        if (n > 0)
+            add_box(&plan, plans[n]);
+    }
     launch(kernel, hs_ceil_div(plan.tasks, teams), warps * WARP, shared_bytes, plan, arguments);
 }
 

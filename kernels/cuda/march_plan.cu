@@ -80,6 +80,13 @@ void cut_along(march_plan *plan, int dims, int64_t resident_teams) {
     line->length = axis->pieces * line->row;
     line->shares = (int)(tasks_for(axis->pieces) / across);
     plan->tasks = (unsigned)tasks_for(axis->pieces);
+    plan->boxes[0] = *plan;
+    plan->box_count = 1;
+}
+
+void add_box(march_plan *plan, const march_box &box) {
+    plan->boxes[plan->box_count++] = box;
+    plan->tasks += box.tasks;
 }
 
 } // namespace hs_cuda

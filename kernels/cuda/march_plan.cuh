@@ -39,13 +39,19 @@ struct line_of_rows {
     int length, shares;
 };
 
-// A task is a share of the line and, in 3D, a piece along y.
-struct march_plan {
+// One box. A task is a share of the line and, in 3D, a piece along y.
+struct march_box {
     cut axis[3];
     line_of_rows line;
-    int64_t origin, stride[3];
     unsigned tasks;
+};
+
+// A launch marches through one box, or through all sides of a rim.
+struct march_plan : march_box { // the first box, but with the tasks of all
+    int64_t origin, stride[3];
     sum_target target;
+    int box_count;
+    march_box boxes[MAX_GROUP];
 };
 
 // The layers around a piece that its team must hold as well.
@@ -62,5 +68,8 @@ march_plan cut_across(const hs_region *at, margins reach, int width, int lanes, 
 
 // Cuts the last axis so that the tasks fill whole waves of the teams that run at once.
 void cut_along(march_plan *plan, int dims, int64_t resident_teams);
+
+// Adds the tasks of another box of the same tile.
+void add_box(march_plan *plan, const march_box &box);
 
 } // namespace hs_cuda

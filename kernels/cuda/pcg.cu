@@ -60,7 +60,7 @@ struct descend_narrow_op : product_op<1, 1> {
 // Two passes, since teams that overlap cannot turn p in place.
 static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_step *step) {
     if (step->turn)
-        walk(at, turn_op{{}, *step});
+        walk_group(at, turn_op{{}, *step});
     if (step->descend)
         multiply(at, descend_narrow_op{{*A, step->p, {step->r}}, *step});
 }

@@ -38,9 +38,9 @@ template <int SUMS = 0, int HEIGHT = 1> struct star_walker : walker<2, SUMS, HEI
 template <template <int> class Op, typename... Members>
 void walk_stars(const hs_region *at, const hs_operator *A, Members... members) {
     if (at->tile->dims == 2)
-        walk(at, Op<2>{{at, A}, members...});
+        walk_group(at, Op<2>{{at, A}, members...});
     else
-        walk(at, Op<3>{{at, A}, members...});
+        walk_group(at, Op<3>{{at, A}, members...});
 }
 
 } // namespace hs_cuda

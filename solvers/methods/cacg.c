@@ -114,7 +114,7 @@ static hs_progress solve(hs_worker *worker, void *self, const hs_goal *goal) {
     kernels->upload(cg->state, &state, sizeof state);
 
     for (int64_t n = 0; !state.stopped; n++) {
-        if (cg->batch.recording)
+        if (cg->batch.replay.recording)
             hs_routine_run(worker, &cg->batch);
         else
             run_block(worker, cg, &cg->blocks[n % 2]);

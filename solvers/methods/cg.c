@@ -31,11 +31,15 @@ typedef struct {
     double *kept;
     hs_stencil stencil;
     hs_split split;
+    hs_halo *deep_halo; // for passes over the whole tile; otherwise NULL
+    hs_cg_state seen;   // as the host last read it
     hs_routine batch;
 } cg_solver;
 
 static hs_cost cost(const hs_method *method, const hs_conditions *given) {
-    hs_cost cost = {.ghosts = given->tuning->cg_ghosts,
+    hs_cost cost = {.ghosts = given->tuning->cg_recomputes_rim && given->threads > 1
+                                  ? 2
+                                  : given->tuning->cg_ghosts,
                     .exchanges = 1,
                     .reductions = 1,
                     .rate = hs_cg_rate(method, given)};
@@ -69,22 +73,31 @@ static void run_parts(hs_worker *worker, const hs_split *split, int from, int to
                       bool update, bool dots) {
     pass.update = update;
     pass.dots = dots;
+    hs_group(worker->kernels, split->parts + from, to - from);
     for (int part = from; part < to; part++)
         worker->kernels->cg_pass(&split->parts[part], &worker->A, &pass);
+    hs_group(worker->kernels, NULL, 0);
 }
 
-static void reduce_sums(hs_worker *worker, hs_cg_state *state) {
-    worker->counts.reductions++;
-    if (hs_comm_workers(worker->comm) == 1)
+// Totals the sums and takes the next coefficients from them: beside the fields in a batch, and
+// otherwise on the host, which then needs the state only once.
+static void advance(hs_worker *worker, cg_solver *cg) {
+    const hs_kernels *kernels = worker->kernels;
+    if (hs_can_replay(worker)) {
+        hs_total_in_fields(worker, cg->state->sums, HS_CG_SUMS);
+        kernels->cg_advance(cg->state);
         return;
-    double sums[HS_CG_SUMS];
-    worker->kernels->download(sums, state->sums, sizeof sums);
-    hs_reduce(worker->comm, HS_SUM, sums, HS_CG_SUMS);
-    worker->kernels->upload(state->sums, sums, sizeof sums);
+    }
+    kernels->download(&cg->seen, cg->state, sizeof cg->seen);
+    hs_reduce(worker->comm, HS_SUM, cg->seen.sums, HS_CG_SUMS);
+    worker->counts.reductions++;
+    hs_cg_advance(&cg->seen);
+    kernels->upload(cg->state, &cg->seen, sizeof cg->seen);
 }
 
 // From direction k to k + 1; k = -1 only sums the first. The rim is updated first, so that it
-// travels while the interior is computed.
+// travels while the interior is computed. With a deep halo there is no rim, and the new direction
+// travels while the sums do.
 static void iterate(hs_worker *worker, cg_solver *cg, int64_t k) {
     const hs_cg_pass pass = {.diagonal = worker->method.preconditioner == HS_JAC_DIAG,
                              .state = cg->state,
@@ -95,19 +108,41 @@ static void iterate(hs_worker *worker, cg_solver *cg, int64_t k) {
                              .kept = cg->kept,
                              .stencil = &cg->stencil};
     void *const fresh[] = {pass.p_new};
+    const hs_split *split = &cg->split;
+    if (cg->deep_halo && k >= 0) {
+        run_parts(worker, split, 1, split->count, pass, true, true);
+        hs_exchange_begin(worker, cg->deep_halo, fresh);
+        advance(worker, cg);
+        hs_halo_end(cg->deep_halo, fresh);
+        return;
+    }
+    hs_halo *halo = cg->deep_halo ? cg->deep_halo : worker->halo;
     if (k >= 0)
-        run_parts(worker, &cg->split, 1, cg->split.count, pass, true, false);
-    hs_exchange_begin(worker, worker->halo, fresh);
-    run_parts(worker, &cg->split, 0, 1, pass, k >= 0, true);
-    hs_halo_end(worker->halo, fresh);
-    run_parts(worker, &cg->split, 1, cg->split.count, pass, false, true);
-    reduce_sums(worker, cg->state);
-    worker->kernels->cg_advance(cg->state);
+        run_parts(worker, split, 1, split->count, pass, true, false);
+    hs_exchange_begin(worker, halo, fresh);
+    run_parts(worker, split, 0, 1, pass, k >= 0, true);
+    hs_halo_end(halo, fresh);
+    run_parts(worker, split, 1, split->count, pass, false, true);
+    advance(worker, cg);
 }
 
 static void iterate_batch(hs_worker *worker, void *cg) {
     for (int k = 0; k < BATCH; k++)
         iterate(worker, cg, k);
+}
+
+// A pass that computes p_new one layer out reads p and c two layers out.
+static hs_halo *new_deep_halo(hs_worker *worker) {
+    hs_halo_shape shape = hs_worker_halo_shape(worker, sizeof(double));
+    shape.depth = 2;
+    shape.corners = true;
+    return hs_new_halo(worker, &shape);
+}
+
+static hs_cg_state latest_state(hs_worker *worker, cg_solver *cg) {
+    if (hs_can_replay(worker))
+        worker->kernels->download(&cg->seen, cg->state, sizeof cg->seen);
+    return cg->seen;
 }
 
 static void *create(hs_worker *worker) {
@@ -122,6 +157,8 @@ static void *create(hs_worker *worker) {
     }
     cg->split =
         hs_split_region(worker, (hs_region){&worker->tile, worker->tile.box, cg->state->sums}, 1);
+    if (worker->kernels->tuning.cg_recomputes_rim && !hs_comm_hides_halos(worker->comm))
+        cg->deep_halo = new_deep_halo(worker);
     cg->batch = (hs_routine){.run = iterate_batch, .context = cg};
     hs_routine_prepare(worker, &cg->batch);
     return cg;
@@ -140,14 +177,14 @@ static hs_progress solve(hs_worker *worker, void *self, const hs_goal *goal) {
     kernels->upload(cg->state, &state, sizeof state);
 
     iterate(worker, cg, -1);
-    kernels->download(&state, cg->state, sizeof state);
+    state = latest_state(worker, cg);
     while (!state.stopped) {
         hs_note_progress(goal, (hs_progress){state.iterations, sqrt(state.rr)});
         if (hs_can_replay(worker))
             hs_routine_run(worker, &cg->batch);
         else
             iterate(worker, cg, state.iterations);
-        kernels->download(&state, cg->state, sizeof state);
+        state = latest_state(worker, cg);
     }
     if (state.iterations % 2 == 1)
         kernels->axpby(&all, state.alpha_old, direction(cg, state.iterations - 1), 1, worker->u);

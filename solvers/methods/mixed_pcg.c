@@ -50,8 +50,10 @@ static const float *measure(hs_worker *worker, const mixed_solver *cg, bool with
 static void turn_ghosts(hs_worker *worker, const mixed_solver *cg, hs_pcg_step step) {
     step.descend = false;
     step.u = NULL;
+    hs_group(worker->kernels, cg->ghosts.parts, cg->ghosts.count);
     for (int part = 0; part < cg->ghosts.count; part++)
         worker->kernels->pcg_step(&cg->ghosts.parts[part], &worker->A, &step);
+    hs_group(worker->kernels, NULL, 0);
 }
 
 // Flexible CG's beta makes p conjugate to p_old, however z was rounded. Far above the usual beta it

@@ -1,9 +1,11 @@
 // Checks comm/ cell by cell, without a solver, on however many ranks and threads it is launched.
-// Arguments: the halo variants to try (default: all), "device" for a pretended GPU, "imbalance" for
-// the timers alone. Prints "ok" and the number of nodes, or dies.
+// Arguments: the halo variants to try (default: all of MPI's), "device" for an emulated GPU,
+// "streams" for one with kernels/streams.h, "imbalance" for the timers alone. Prints "ok" and the
+// number of nodes, or dies.
 #include "comm/ranks.h"
 #include "comm/timing.h"
 #include "machine/cpus.h"
+#include "tests/c/support/emulated.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -19,59 +21,25 @@
         for (int64_t j = (box).lo[1]; j < (box).hi[1]; j++)                                        \
             for (int64_t i = (box).lo[0]; i < (box).hi[0]; i++)
 
-// ---- A kernel table. As a device it runs nothing until it is waited for, which shows a lost wait.
+// ---- A kernel table
 
-typedef struct {
-    hs_region at;
-    size_t cell_bytes;
-    char *field, *buffer;
-    bool packs;
-} copy;
-
-static bool device;
-static copy queue[4096];
-static int queued, polls;
 static _Thread_local hs_cpus cleared_from;
 
-static void run_copy(copy c) {
-    FOR_CELLS(c.at.box) {
-        char *cell = c.field + (size_t)hs_tile_index(c.at.tile, i, j, k) * c.cell_bytes;
-        memcpy(c.packs ? c.buffer : cell, c.packs ? cell : c.buffer, c.cell_bytes);
-        c.buffer += c.cell_bytes;
+static void copy_cells(const hs_region *at, size_t cell_bytes, char *field, char *buffer,
+                       bool packs) {
+    FOR_CELLS(at->box) {
+        char *cell = field + (size_t)hs_tile_index(at->tile, i, j, k) * cell_bytes;
+        memcpy(packs ? buffer : cell, packs ? cell : buffer, cell_bytes);
+        buffer += cell_bytes;
     }
-}
-
-static void launch(copy c) {
-    if (device) {
-        CHECK(queued < (int)(sizeof queue / sizeof *queue));
-        queue[queued++] = c;
-    } else {
-        run_copy(c);
-    }
-}
-
-static void drain(void) {
-    for (int n = 0; n < queued; n++)
-        run_copy(queue[n]);
-    if (device)
-        queued = 0;
-}
-
-static bool busy(void) {
-    return ++polls % 3;
 }
 
 static void pack(const hs_region *at, size_t cell_bytes, const void *field, void *buffer) {
-    launch((copy){*at, cell_bytes, (char *)field, buffer, true});
+    copy_cells(at, cell_bytes, (char *)field, buffer, true);
 }
 
 static void unpack(const hs_region *at, size_t cell_bytes, const void *buffer, void *field) {
-    launch((copy){*at, cell_bytes, field, (char *)buffer, false});
-}
-
-static void release_staging(void *memory) {
-    drain();
-    free(memory);
+    copy_cells(at, cell_bytes, field, (char *)buffer, false);
 }
 
 static void *allocate(size_t bytes, bool huge_pages) {
@@ -81,7 +49,7 @@ static void *allocate(size_t bytes, bool huge_pages) {
 
 static void release(void *memory, size_t bytes) {
     (void)bytes;
-    release_staging(memory);
+    free(memory);
 }
 
 static void clear(void *memory, size_t bytes) {
@@ -90,12 +58,7 @@ static void clear(void *memory, size_t bytes) {
         cleared_from = hs_cpus_allowed();
 }
 
-static void upload(void *memory, const void *host, size_t bytes) {
-    drain();
-    memcpy(memory, host, bytes);
-}
-
-static void enter(void) {
+static void nothing(void) {
 }
 
 static void rest(double seconds) {
@@ -109,19 +72,17 @@ static void uneven_work(const hs_region *at, float seconds, float *unused) {
     rest(at->box.lo[0] + at->box.lo[1] + at->box.lo[2] == 0 ? 3 * seconds : seconds);
 }
 
-static hs_kernels kernels = {.allocate = allocate,
-                             .release = release,
-                             .allocate_staging = malloc,
-                             .release_staging = release_staging,
-                             .touch = clear,
-                             .clear = clear,
-                             .upload = upload,
-                             .enter = enter,
-                             .wait = drain,
-                             .busy = busy,
-                             .pack = pack,
-                             .unpack = unpack,
-                             .fill = uneven_work};
+static const hs_kernels on_host = {.allocate = allocate,
+                                   .release = release,
+                                   .allocate_staging = malloc,
+                                   .release_staging = free,
+                                   .touch = clear,
+                                   .clear = clear,
+                                   .wait = nothing,
+                                   .pack = pack,
+                                   .unpack = unpack,
+                                   .fill = uneven_work};
+static const hs_kernels *kernels = &on_host;
 
 // ---- Halos
 
@@ -213,13 +174,17 @@ static void close_trial(trial *t) {
 }
 
 // The two sides are different arrays even on one tile, so `to` shows all that the halo wrote.
-static void begin_trial(trial *t, int round) {
+static void paint_trial(trial *t, int round) {
     for (int n = 0; n < t->is.fields; n++) {
         paint(&t->tiles[0], t->is.cell_bytes, t->fields[0][n], round * HS_MAX_HALO_FIELDS + n);
         paint(&t->tiles[1], t->is.cell_bytes, t->fields[1][n], UNTOUCHED);
     }
+}
+
+static void begin_trial(trial *t, int round) {
+    paint_trial(t, round);
     hs_halo_begin(t->halo, t->fields[0]);
-    for (int n = 0; n < t->is.fields && !device; n++)
+    for (int n = 0; n < t->is.fields && !kernels->on_device; n++)
         paint(&t->tiles[0], t->is.cell_bytes, t->fields[0][n], UNTOUCHED);
 }
 
@@ -239,11 +204,52 @@ static void check_field(const trial *t, const void *field, int stamp) {
     }
 }
 
-static void end_trial(trial *t, int round) {
-    hs_halo_end(t->halo, t->fields[1]);
-    drain();
+static void check_trial(const trial *t, int round) {
+    kernels->wait();
     for (int n = 0; n < t->is.fields; n++)
         check_field(t, t->fields[1][n], round * HS_MAX_HALO_FIELDS + n);
+}
+
+static void end_trial(trial *t, int round) {
+    hs_halo_end(t->halo, t->fields[1]);
+    check_trial(t, round);
+}
+
+// All halos, nested as multigrid's are, and a sum. Replays take turns with the same calls made
+// anew.
+static void check_recording(hs_comm *comm, trial trials[CASES]) {
+    const double me = hs_comm_worker(comm), workers = hs_comm_workers(comm);
+    double sums[HS_MAX_REDUCED], messages[ROUNDS];
+    hs_replay replay = {0};
+    for (int round = -1; round < ROUNDS; round++) {
+        const double before = hs_timing_collect(comm, true).messages;
+        for (int n = 0; n < CASES && round >= 0; n++)
+            paint_trial(&trials[n], round);
+        for (int n = 0; n < HS_MAX_REDUCED; n++)
+            sums[n] = me + n * round;
+        if (round < 0)
+            hs_comm_record(comm);
+        if (round < 0 || round == 2) {
+            for (int n = 0; n < CASES; n++)
+                hs_halo_begin(trials[n].halo, trials[n].fields[0]);
+            for (int n = CASES - 1; n >= 0; n--)
+                hs_halo_end(trials[n].halo, trials[n].fields[1]);
+            hs_reduce_in_fields(comm, sums, HS_MAX_REDUCED);
+        } else {
+            hs_comm_replay(comm, &replay);
+        }
+        if (round < 0) {
+            replay = hs_comm_finish(comm);
+            continue;
+        }
+        for (int n = 0; n < CASES; n++)
+            check_trial(&trials[n], round);
+        for (int n = 0; n < HS_MAX_REDUCED; n++)
+            CHECK(sums[n] == workers * (workers - 1) / 2 + n * round * workers);
+        messages[round] = hs_timing_collect(comm, true).messages - before;
+        CHECK(messages[round] == messages[0]);
+    }
+    kernels->discard(replay.recording);
 }
 
 static void check_halos(hs_comm *comm) {
@@ -275,6 +281,10 @@ static void check_halos(hs_comm *comm) {
         hs_reduce_end(comm);
         CHECK(one == workers);
     }
+    if (hs_comm_can_record(comm))
+        check_recording(comm, trials);
+    hs_error error;
+    CHECK(hs_comm_is_sound(comm, &error));
     for (int n = 0; n < CASES; n++)
         close_trial(&trials[n]);
 }
@@ -314,7 +324,7 @@ static void check_whole(hs_comm *comm, const hs_model *model) {
     for (int round = 0; round < 3; round++) {
         paint(&tile, sizeof *field, field, round);
         const double *all = hs_allgather_begin(whole, field);
-        drain();
+        kernels->wait();
         FOR_CELLS(mesh) {
             CHECK(*all++ == label(&tile, i, j, k, round));
         }
@@ -372,9 +382,9 @@ static void run(hs_model model, const int64_t cells[3], hs_worker_main *main, vo
     hs_partition partition;
     hs_error error;
     const int any[3] = {0}, dims = cells[2] > 1 ? 3 : 2;
-    CHECK(hs_model_settle(&model, device, &error));
+    CHECK(hs_model_settle(&model, kernels->on_device, &error));
     CHECK(hs_partition_make(&partition, dims, cells, hs_model_workers(&model), any, &error));
-    hs_job_run(&model, &partition, &kernels, main, context ? context : &model);
+    hs_job_run(&model, &partition, kernels, main, context ? context : &model);
 }
 
 // A busy machine can stretch a sleep, but cannot make wrong figures right: one good try will do.
@@ -389,8 +399,7 @@ static void check_imbalance(hs_threading threading) {
 
 static void check_variant(hs_halo_variant halo, hs_threading threading) {
     run((hs_model){.halo = halo, .threading = threading}, (int64_t[]){83, 71, 1}, check_all, NULL);
-    run((hs_model){halo, threading, HS_SHARING_WINDOW, HS_TOUCH_SERIAL,
-                   .gpu_buffers = HS_BUFFERS_HOST},
+    run((hs_model){halo, threading, HS_SHARING_WINDOW, .first_touch = HS_TOUCH_SERIAL},
         (int64_t[]){19, 23, 17}, check_all, NULL);
 }
 
@@ -407,13 +416,15 @@ int main(int argc, char **argv) {
 #else
     hs_job_start(&argc, &argv, false);
 #endif
-    kernels.on_device = device = asked(argv, "device");
-    const int threadings = hs_job_threads() > 1 ? 2 : 1;
+    if (asked(argv, "device") || asked(argv, "streams"))
+        kernels = emulated_device(&on_host,
+                                  EMULATE_DELAY | (asked(argv, "streams") ? EMULATE_STREAMS : 0));
+    const int threadings = hs_job_threads() > 1 && !kernels->on_device ? 2 : 1;
     for (int threading = 0; threading < threadings; threading++) {
         if (asked(argv, "imbalance"))
             check_imbalance((hs_threading)threading);
         for (int halo = 0; hs_halo_names[halo]; halo++)
-            if (argc == 1 || asked(argv, hs_halo_names[halo]))
+            if ((argc == 1 && halo != HS_HALO_NCCL) || asked(argv, hs_halo_names[halo]))
                 check_variant((hs_halo_variant)halo, (hs_threading)threading);
     }
     hs_error error = {0};

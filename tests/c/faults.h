@@ -8,4 +8,5 @@
 //     swap:K       from round K on, a worker's messages to two neighbours change places
 //     omit:K       from its K-th sum on, worker 1 is left out
 //     omit-once:K  the same in that sum alone
+//     omit-on-device:K  the same in the K-th sum that the devices add up themselves
 void plant_fault(const char *text);

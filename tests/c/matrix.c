@@ -4,11 +4,14 @@
 //     solver=ppcg preconditioner=jac_diag halo=shm threading=loop cells=40x30 steps=2 eps=1e-12
 // For each, rank 0 prints a line of JSON. `cache=BYTES` holds for the later lines too, and
 // `fault=` plants one of faults.h. `kernels=reference` runs the portable kernels, and
-// `kernels=required` only those of them that a back end must have.
+// `kernels=required` only those of them that a back end must have. `kernels=emulated` runs them
+// as a device with streams.
 #include "comm/job.h"
 #include "io/deck/deck.h"
+#include "kernels/streams.h"
 #include "solvers/simulation.h"
 #include "tests/c/faults.h"
+#include "tests/c/support/emulated.h"
 #include "tests/c/support/tables.h"
 
 #include <inttypes.h>
@@ -67,6 +70,11 @@ static void print_real(const char *key, double value) {
         printf("\"%s\": NaN, ", key);
 }
 
+static hs_tally tally(const hs_comm *comm) {
+    const hs_streams *streams = hs_comm_kernels(comm)->streams;
+    return streams && streams->tally ? streams->tally() : (hs_tally){0};
+}
+
 static void simulate(hs_comm *comm, void *context) {
     const hs_deck *deck = context;
     hs_simulation *simulation = hs_simulation_create(comm, &deck->problem, &deck->method);
@@ -75,6 +83,7 @@ static void simulate(hs_comm *comm, void *context) {
     int64_t *iterations = hs_calloc((size_t)deck->steps, sizeof *iterations);
     bool converged = true, sound = true;
     double error_bound = 0;
+    const hs_tally before = tally(comm);
     for (int64_t number = 1; number <= deck->steps; number++) {
         const hs_step step = hs_simulation_step(simulation, number, NULL);
         iterations[number - 1] = step.iterations;
@@ -82,6 +91,7 @@ static void simulate(hs_comm *comm, void *context) {
         sound &= step.outcome == HS_CONVERGED || step.outcome == HS_FIXED_WORK;
         error_bound += step.error_bound;
     }
+    const hs_tally after = tally(comm);
     hs_simulation_self_test(simulation);
     hs_error fault = {0};
     hs_comm_is_sound(comm, &fault);
@@ -101,6 +111,9 @@ static void simulate(hs_comm *comm, void *context) {
         print_real("checksum", checksum);
         print_real("halo_exchanges", (double)counts.halo_exchanges);
         print_real("reductions", (double)counts.reductions);
+        print_real("kernels", (double)(after.kernels - before.kernels));
+        print_real("launches", (double)(after.launches - before.launches));
+        print_real("waits", (double)(after.waits - before.waits));
         printf("\"cg_form\": \"%s\", \"iterations\": [",
                hs_cg_form_names[hs_simulation_method(simulation)->cg_form]);
         for (int64_t n = 0; n < deck->steps; n++)
@@ -137,25 +150,28 @@ static void run_line(char *line, const hs_kernels *kernels) {
     extents(settings, "cells", overrides.cells);
     extents(settings, "mirror", overrides.mirror);
     extents(settings, "grid", grid);
-    const int table = choice(settings, "kernels", (const char *[]){"reference", "required", NULL});
-    line[strcspn(line, "\t\n")] = '\0';
 
     hs_deck deck;
     hs_partition partition;
     hs_error error;
+    const int table =
+        choice(settings, "kernels", (const char *[]){"reference", "required", "emulated", NULL});
+    if (table > 0 && !kernels->on_device)
+        kernels = hs_reference_kernels(&error);
+    if (table == 2)
+        kernels = required_only(kernels);
+    if (table == 3)
+        kernels = emulated_device(kernels, EMULATE_STREAMS);
+    line[strcspn(line, "\t\n")] = '\0';
     if (!hs_deck_load(&deck, line, &overrides, &error) ||
-        !hs_model_settle(&model, kernels->on_device, &error))
+        !hs_model_settle(&model, kernels->on_device, &error) || !hs_model_open(&model, &error))
         hs_die("%s", error.message);
     hs_problem_mesh(&deck.problem, mesh);
     const int cuts[3] = {(int)grid[0], (int)grid[1], (int)hs_max(grid[2], grid[0] > 0)};
     if (!hs_partition_make(&partition, deck.problem.dims, mesh, hs_model_workers(&model), cuts,
                            &error))
         hs_die("%s", error.message);
-    if (table > 0 && !kernels->on_device)
-        kernels = hs_reference_kernels(&error);
-    if (table == 2)
-        kernels = required_only(kernels);
-    if (kernels->launch)
+    if (kernels->launch && !kernels->streams)
         model.gpu_buffers = HS_BUFFERS_HOST;
     hs_job_run(&model, &partition, kernels, simulate, &deck);
     hs_deck_free(&deck);
