@@ -58,6 +58,11 @@ class PairedTimes:
         times = [(a.time, b.time) for a, b in pairs if a.time and b.time]
         return cls([a for a, _ in times], [b for _, b in times], planned, interleaved)
 
+    def swapped(self) -> "PairedTimes":
+        other = PairedTimes(self.fast, self.slow, self.planned, self.interleaved)
+        other.ratio = self.ratio.inverse()
+        return other
+
     @cached_property
     def ratio(self) -> Estimate:
         """Slow over fast. The rank sum gives an interval from fewer runs than the signed ranks need."""

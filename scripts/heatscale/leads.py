@@ -8,7 +8,7 @@ says which differ. Only those get leads.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import combinations, permutations
+from itertools import combinations
 from math import log, sqrt
 from statistics import fmean, geometric_mean, median
 
@@ -133,12 +133,12 @@ class Contest:
     @cached_property
     def gaps(self) -> dict[tuple[Line, Line], Gap]:
         """By (fast, slow), at all places that the two share, whichever is in truth the faster."""
-
-        def gap(fast: Line, slow: Line) -> Gap:
-            shared = (place for place in fast.runs if place in slow.runs)
-            return Gap(fast, slow, {x: PairedTimes.of_runs(slow.runs[x], fast.runs[x], self.planned) for x in shared})
-
-        return {pair: gap(*pair) for pair in permutations(self.lines, 2)}
+        found = {}
+        for a, b in combinations(self.lines, 2):
+            times = {x: PairedTimes.of_runs(b.runs[x], a.runs[x], self.planned) for x in a.runs if x in b.runs}
+            found[a, b] = Gap(a, b, times)
+            found[b, a] = Gap(b, a, {x: each.swapped() for x, each in times.items()})
+        return found
 
     @cached_property
     def beaten(self) -> dict[int, dict[Line, set[Line]]]:

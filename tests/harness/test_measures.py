@@ -174,6 +174,14 @@ def test_back_ends_are_held_to_the_best_probe_of_their_device():
     assert scores(both)[0].where_it_runs == pytest.approx(0.8)
 
 
+def test_an_outside_program_gets_a_share_for_the_same_fixed_work():
+    sweep = Sweep(noise=0, fixed_iterations=100)
+    for driver in ("cuda", "opencl"):
+        sweep.probe(sweep.add(replace(CUDA, label=driver, driver=driver), 1, compute=1), 6e9)
+    sweep.add(Series("kokkos", "mpi", "cg", outside=True, on_gpu=True), 1, compute=4)
+    assert scores(only_study(sweep))[-1].shares == {"Loom": pytest.approx(0.2)}
+
+
 def test_ranks_and_threads_are_not_two_back_ends():
     sweep = Sweep()
     for series in (MPI, OMP):

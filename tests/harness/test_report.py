@@ -76,7 +76,7 @@ def test_each_figure_comes_in_three_formats(full):
     folder, _ = full
     stems = figure_texts(folder)
     kinds = {stem.rpartition("-")[2] for stem in stems}
-    assert kinds == set(FIGURES)
+    assert kinds == set(FIGURES) - {"relative"}  # The map of splits stands in for it.
     for stem in stems:
         pdf = (folder / "figures" / f"{stem}.pdf").read_bytes()
         assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
@@ -160,7 +160,7 @@ def test_the_page_stands_alone_in_a_browser(full, tmp_path):
     page = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
 
     assert (page["title"], page["scripts"], page["overflow"]) == (f"{SCRIPT}: heatscale report", 0, False)
-    assert page["images"] == [["data:", True]] * len(FIGURES)
+    assert page["images"] == [["data:", True]] * (len(FIGURES) - 1)
     assert all(link.startswith("#") or (folder / link).is_file() for link in page["links"])
     order = ["Recommendation", "On 1 to 256 workers, use mpi.", "The long-range exchange alone", "<img src=x>"]
     places = [page["text"].index(phrase) for phrase in order]

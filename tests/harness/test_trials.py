@@ -6,6 +6,7 @@ The quick trials can only catch a gross error. The exhaustive ones hold the rate
 import math
 import random
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 from scipy.stats import binom
@@ -112,12 +113,22 @@ def test_equal_series_rarely_have_a_winner(count, noise):
     assert rate(count, lambda seed: bool(sweep(plan(2), FIXED, noise, seed)[0].leads)) <= allowed(count)
 
 
-@trials(12, 600)
+@trials(60, 2000)
+@pytest.mark.parametrize("noise", [normal, drift, all_three])
+def test_nor_when_the_sweep_stops_at_its_first_verdict(count, noise):
+    """The worst case for a test that is repeated: no interval is too wide, and no tie is ever close enough."""
+
+    def has_winner(seed):
+        return bool(sweep(plan(2, [1]), replace(ADAPTIVE, precision=0), noise, seed)[0].leads)
+
+    with mock.patch.object(Schedule, "_tight", return_value=True):
+        assert rate(count, has_winner) <= allowed(count)
+
+
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("noise", [normal, drift, outliers, two_modes, all_three])
-@pytest.mark.parametrize("nodes", [NODES[:1], pytest.param(NODES, marks=pytest.mark.exhaustive)], ids=len)
-def test_nor_when_the_sweep_goes_on_until_it_has_a_verdict(count, noise, nodes):
-    repeats = replace(ADAPTIVE, precision=0.01 if len(nodes) == 1 else 0.05)  # At 1% it never ends for being sure.
-    assert rate(count, lambda seed: bool(sweep(plan(2, nodes), repeats, noise, seed)[0].leads)) <= allowed(count)
+def test_nor_with_the_sweeps_own_stopping_rule(noise):
+    assert rate(600, lambda seed: bool(sweep(plan(2), ADAPTIVE, noise, seed)[0].leads)) <= 0.05
 
 
 @trials(10, 600)

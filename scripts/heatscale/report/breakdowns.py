@@ -81,10 +81,10 @@ def _draw_phases(chart: Chart, axes: Axes, column: list[Measure], series: list[s
     chart.title(axes, words.place(column[0]))
 
 
-def _split_groups(scaling: Scaling) -> list[Group]:
+def split_groups(scaling: Scaling) -> list[Group]:
     """For each method that ran with both ranks and threads, its series on CPUs."""
     groups = []
-    for group in by_method(scaling):
+    for group in by_method(scaling) if scaling.one_problem else []:
         lines = {name: line for name, line in group.lines.items() if not (line[0].on_gpu or line[0].method.program)}
         layouts = [measure.point.layout for line in lines.values() for measure in line]
         if len({line[0].method for line in lines.values()}) == 1 < len(lines) and any(
@@ -96,7 +96,7 @@ def _split_groups(scaling: Scaling) -> list[Group]:
 
 
 def splits_figure(scaling: Scaling) -> Chart | None:
-    groups = _split_groups(scaling) if scaling.one_problem else []
+    groups = split_groups(scaling)
     if not groups:
         return None
     chart = Chart(scaling, len(groups), 1, 0.17 * max(4, *(len(group.lines) for group in groups)))
@@ -106,7 +106,7 @@ def splits_figure(scaling: Scaling) -> Chart | None:
     shared = Normalize(1, min(HOTTEST, max(1.25, *(image.get_clim()[1] for image in images))))
     for axes, image in zip(chart.axes, images, strict=True):
         image.set_norm(shared)
-        bar = chart.figure.colorbar(image, axes.inset_axes((1.02, 0, 0.025, 1)), label="Time over the least")
+        bar = chart.figure.colorbar(image, axes.inset_axes((1.02, 0, 0.025, 1)), label="Time / least")
         bar.ax.grid(visible=False)
     chart.caption = (
         "The splits, from the fewest threads a rank to the most. In each column the least median time is in bold, and"

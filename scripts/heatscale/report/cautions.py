@@ -60,7 +60,7 @@ def _slow_host(measures: list[Measure]) -> Iterator[str]:
         if hosts.total() >= 20 and count >= 0.9 * hosts.total():
             yield (
                 f"The slowest worker was on {host} in {count:,} of {counted(hosts.total(), 'run')} on several nodes."
-                " `heatscale nodes` tells whether that host is slow."
+                " To see whether that host is slow, run: heatscale nodes"
             )
 
 

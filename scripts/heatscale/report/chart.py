@@ -1,6 +1,5 @@
 """A figure of the width of a page: its grid of panels, its heading and its legend."""
 
-import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +7,9 @@ from math import ceil
 from pathlib import Path
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import TextToPath
@@ -97,6 +98,9 @@ class Chart:
         top, bottom = LINE_HEIGHT * (heading.count("\n") + 1) + 0.05, self._add_legend()
         height = top + self.rows * (margins.above + self.panel_height + margins.below) + bottom
         self.figure.set_size_inches(WIDTH, height)
+        for axes in self.axes:  # Otherwise every tick is measured at each save.
+            axes.xaxis.set_label_coords(0.5, (LINE_HEIGHT + 0.04 - margins.below) / self.panel_height)
+            axes.yaxis.set_label_coords(0, 0.5)
         self.figure.text(0.05 / WIDTH, 1 - 0.05 / height, heading, va="top", color="#444444", linespacing=1.4)
         self.figure.subplots_adjust(
             left=margins.left / WIDTH,
@@ -111,10 +115,24 @@ class Chart:
         self._lay_out()
         for suffix, metadata in UNDATED.items():
             self.figure.savefig(stem.with_suffix(f".{suffix}"), metadata=metadata)
-        pixels = io.BytesIO()
-        self.figure.savefig(pixels, format="tiff")
-        # A palette makes the file a third of the size.
-        Image.open(pixels).convert("RGB").quantize(method=Image.Quantize.MEDIANCUT).save(stem.with_suffix(".png"))
+        canvas = FigureCanvasAgg(self.figure)
+        self.figure.set_dpi(rcParams["savefig.dpi"])
+        pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
+        _with_palette(pixels, *size).save(stem.with_suffix(".png"))
+
+
+def _with_palette(rgba: bytes, width: int, height: int) -> Image.Image:
+    """A palette makes the file a third of the size. Choosing it is slow, so the white background is left out."""
+    pixels = np.frombuffer(rgba, np.uint32)
+    inked = pixels != 0xFFFFFFFF
+    ink = Image.frombytes("RGBA", (int(inked.sum()), 1), pixels[inked].tobytes()).quantize(
+        255, Image.Quantize.FASTOCTREE
+    )
+    indices = np.zeros(len(pixels), np.uint8)
+    indices[inked] = np.asarray(ink)[0] + 1
+    image = Image.frombytes("P", (width, height), indices.tobytes())
+    image.putpalette([255, 255, 255, *(ink.getpalette() or [])[: 3 * 255]])
+    return image
 
 
 def chart_of(scaling: Scaling, curves: Sequence[Callable[[Panel], None]], needs: str | None = None) -> Chart:

@@ -1,6 +1,5 @@
 """Draws every figure of a report into figures/."""
 
-import gc
 import os
 import signal
 import warnings
@@ -62,7 +61,6 @@ def _stem(folder: Path, name: str, kind: str) -> Path:
 
 def _start_drawing(studies: dict[str, Scaling]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool.
-    gc.freeze()  # Otherwise the collector keeps walking through the parent's thousands of records.
     _studies.update(studies)
 
 

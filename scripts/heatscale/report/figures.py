@@ -1,6 +1,7 @@
 """The figures that are made of curves, with their captions. Each is None where it does not apply."""
 
 from heatscale.report import curves, words
+from heatscale.report.breakdowns import split_groups
 from heatscale.report.chart import Chart, chart_of
 from heatscale.report.panel import MANY_SERIES, Group, Legend, Panel, by_method, choice_changes
 from heatscale.report.scaling import Scaling
@@ -27,7 +28,7 @@ def scaling_figure(scaling: Scaling) -> Chart:
 
 
 def relative_figure(scaling: Scaling) -> Chart | None:
-    if len(scaling.lines) < 2 or len(scaling.columns) < 2:
+    if len(scaling.lines) < 2 or len(scaling.columns) < 2 or split_groups(scaling):  # Their map shows the same.
         return None
     rates = scaling.has("iterations")
     chart = chart_of(scaling, [curves.relative] * scaling.one_problem + [curves.rate] * rates or [curves.cost])
@@ -89,8 +90,8 @@ def amdahl_figure(scaling: Scaling) -> Chart | None:
         return None
     fits = list(map(curves.fit_of, scaling.lines.values()))
     chart = chart_of(scaling, [curves.amdahl] * any(fits) + [curves.karp_flatt])
-    chart.note = "The lines among the times are fits of Amdahl's law. " * any(fits)
-    chart.note += "Serial fractions are of each series' time at its first point"
+    chart.note = "Lines among the times, and brackets: fits of Amdahl's law. " * any(fits)
+    chart.note += "Serial fractions are of each series' first time"
     chart.caption = (
         "A level Karp-Flatt fraction points to serial work, a rising one to overhead that grows with the workers,"
         " and a negative one to speed-up above linear."
@@ -115,8 +116,8 @@ def energy_figure(scaling: Scaling) -> Chart | None:
         return None
     chart = chart_of(scaling, [curves.energy], "energy_j")
     chart.caption = (
-        f"Read from {' and '.join(scaling.recorded('energy.source'))}, over the steps with their set-up. RAPL counts"
-        " whole nodes, idle cores included. NVML counts the GPUs in use, and is coarse in runs of under a second."
+        f"Read from {', '.join(scaling.recorded('energy.source')).upper()}, over the steps with their set-up."
+        " RAPL counts whole nodes, idle cores included. NVML counts the GPUs in use, and is coarse under a second."
     )
     return chart
 

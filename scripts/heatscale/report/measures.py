@@ -1,9 +1,10 @@
 """From runs to what is reported: one Measure for each point of a result folder."""
 
+import gc
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from math import prod
 from pathlib import Path
 from statistics import median
@@ -66,10 +67,15 @@ WORK = (
 )
 
 
+@cache
+def _keys(path: str) -> list[str]:
+    return path.split(".")
+
+
 def lookup(record: Record | None, path: str) -> Any:
     """The value at a dotted path, or None if any part of the path is missing."""
     value: Any = record
-    for key in path.split("."):
+    for key in _keys(path):
         value = value.get(key) if value else None
     return value
 
@@ -99,7 +105,12 @@ def _with_setup(results: Results) -> Results:
 
 def load_folders(paths: Sequence[Path]) -> list[Folder]:
     """If some runs do not know their set-up apart, it is put back into every time, so that all compare."""
-    loaded = [load(path) for path in paths]
+    gc.disable()  # Records hold no cycles, and walking through millions of their parts would double the time.
+    try:
+        loaded = [load(path) for path in paths]
+    finally:
+        gc.freeze()
+        gc.enable()
     if any(run.counts and run.record and run.setup is None for results in loaded for run in results.runs):
         loaded = list(map(_with_setup, loaded))
     if len(paths) == 1:
@@ -132,16 +143,12 @@ class Measure:
         return median_estimate(self.times)
 
     @cached_property
-    def rows(self) -> list[dict[str, float | None]]:
-        """The quantities of each run."""
-        rows = list(map(quantities, self.runs))
-        # In a simulation the caches are those of the host that ran it.
-        return [row | {"cache_bytes": None} for row in rows] if self.folder.results.simulated else rows
-
-    @cached_property
     def samples(self) -> dict[str, list[float]]:
         """Of those quantities that the records hold."""
-        found = {name: [value for row in self.rows if (value := row[name]) is not None] for name in self.rows[0]}
+        rows = list(map(quantities, self.runs))
+        found = {name: [value for row in rows if (value := row[name]) is not None] for name in rows[0]}
+        if self.folder.results.simulated:  # The caches are those of the host that ran the simulation.
+            del found["cache_bytes"]
         return {name: values for name, values in found.items() if values}
 
     @property
@@ -189,8 +196,8 @@ class Measure:
     @cached_property
     def cache_load(self) -> float | None:
         """The working set over the cache above the workers."""
-        working_set, cache = self.value("working_set_bytes"), self.value("cache_bytes")
-        return working_set / cache if working_set and cache else None
+        working_set, size = self.value("working_set_bytes"), self.value("cache_bytes")
+        return working_set / size if working_set and size else None
 
     @property
     def in_cache(self) -> bool:

@@ -227,12 +227,12 @@ class Panel:
             points = {m: (self.position(index, m), estimate.scaled(scale)) for m in line if (estimate := quantity(m))}
             if points:
                 self._plot_series(name, points, joined)
-            for x, estimate in points.values():
-                if estimate.interval:
-                    bars.append([(x, end) for end in estimate.interval])
-                    colours.append(self.legend.styles[name].colour)
+            # One path a series, broken at each NaN, is far quicker to draw than one a bar.
+            if ends := [(x, y) for x, each in points.values() if each.interval for y in (*each.interval, np.nan)]:
+                bars.append(ends)
+                colours.append(self.legend.styles[name].colour)
+                self.axes.update_datalim(ends)
         self.axes.add_collection(LineCollection(bars, colors=colours, linewidths=0.7), autolim=False)
-        self.axes.update_datalim([end for bar in bars for end in bar])
 
     def line_style(self, style: Style) -> dict[str, Any]:
         thin = 0.75 if len(self.group.lines) > MANY_SERIES else 1

@@ -22,7 +22,7 @@ class Score:
 
     @property
     def where_it_runs(self) -> float:
-        return performance_portability([share for share in self.shares.values() if share])
+        return performance_portability([share for share in self.shares.values() if share] or [0])
 
 
 def _device(measure: Measure) -> str:
@@ -40,34 +40,46 @@ def _compares_back_ends(measures: list[Measure]) -> bool:
     return len(kinds) > 1 or len({measure.folder for measure in measures}) > 1
 
 
-def _shares(measures: list[Measure]) -> dict[Measure, float]:
-    """Of one device, at each series' last place. A slow back end has a slow probe too, so the ceiling is the best
-    that any probe reached on as many nodes, and for GPUs on as many workers."""
-    shares = {}
-    for line in grouped(measures, lambda measure: measure.label).values():
-        last = max(line, key=lambda measure: measure.x)
-        peers = [m for m in measures if m.point.layout.nodes == last.point.layout.nodes]
-        peers = [m for m in peers if not last.on_gpu or m.point.workers == last.point.workers]
-        ceiling = max(peer.ceilings.get("bandwidth") or 0 for peer in peers)
-        if ceiling and (bandwidth := last.value("bandwidth_bytes_per_s")):
-            shares[last] = bandwidth / ceiling
-    return shares
+def _twin(measure: Measure, own: list[Measure]) -> Measure | None:
+    """The point whose record tells the bytes and the device. An outside program has none, but under fixed work it
+    has the same to do as a driver with its solver."""
+    if measure.record:
+        return measure
+    key = (measure.folder, measure.x, measure.method._replace(program=None))
+    twins = (m for m in own if (m.folder, m.x, m.method) == key and lookup(m.record, "method.fixed_iterations"))
+    return next(twins, None)
+
+
+def _share(measure: Measure, twin: Measure, own: list[Measure]) -> float | None:
+    """A slow back end has a slow probe too, so the ceiling is the best that any reached on that much of the device."""
+
+    def hardware(each: Measure) -> tuple[str, int]:
+        return _device(each), each.point.workers if each.on_gpu else each.point.layout.nodes
+
+    ceiling = max(peer.ceilings.get("bandwidth") or 0 for peer in own if hardware(peer) == hardware(twin))
+    bandwidth = twin.value("bandwidth_bytes_per_s")
+    return bandwidth * twin.time.value / measure.time.value / ceiling if bandwidth and ceiling else None
 
 
 def scores(scaling: Scaling) -> list[Score]:
-    """Empty unless the study compares back ends or machines. Each method ends with the best on each device."""
+    """Empty unless the study compares back ends or machines. Each series counts at its last place."""
     own = [measure for measure in scaling.measures if measure.record and not measure.folder.results.simulated]
     if not _compares_back_ends(own):
         return []
-    shares = {m: share for on_one in grouped(own, _device).values() for m, share in _shares(on_one).items()}
-    devices, found = list(dict.fromkeys(map(_device, shares))), []
-    for (solver, preconditioner), measures in grouped(shares, lambda measure: measure.method[:2]).items():
+    shares = {
+        last: (_device(twin), share)
+        for *_, last in scaling.lines.values()
+        if not last.folder.results.simulated and (twin := _twin(last, own)) and (share := _share(last, twin, own))
+    }
+    devices, found = list(dict.fromkeys(device for device, _ in shares.values())), []
+    for method, measures in grouped(shares, lambda measure: " + ".join(filter(None, measure.method[:2]))).items():
         rows = grouped(measures, words.variant)
         if len(rows) > 1 and len(devices) > 1:
-            rows["the best on each"] = measures
+            rows["the best on each"] = [measure for measure in measures if measure.record]
         for name, members in rows.items():
-            best = {d: max((shares[m] for m in members if _device(m) == d), default=0.0) for d in devices}
-            found.append(Score(" + ".join(filter(None, (solver, preconditioner))), name, best))
+            reached = [shares[member] for member in members]
+            best = {device: max((share for on, share in reached if on == device), default=0.0) for device in devices}
+            found.append(Score(method, name, best))
     return found
 
 

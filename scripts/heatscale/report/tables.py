@@ -154,7 +154,7 @@ def standings(advice: Advice) -> list[Table]:
 def across_folders(scaling: Scaling) -> Table:
     """Each method's fastest series in each folder against the first folder's, by cell updates a second."""
     rows = []
-    for column in scaling.columns.values():
+    for column in scaling.columns.values() if len(scaling.folders) > 1 else []:
         for method, measures in grouped((m for m in column if m.rate), lambda m: m.method).items():
             by_folder = grouped(measures, lambda measure: measure.folder).values()
             first, *others = (min(each, key=lambda measure: measure.time.value) for each in by_folder)

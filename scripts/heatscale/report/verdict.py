@@ -171,7 +171,7 @@ class Verdict:
         named = {*self.losers, *(lead.slow for lead in notable)}
         beaten = dict.fromkeys(line for x in stretch.places for line, by in self.contest.beaten[x].items() if by)
         if others := [line for line in beaten if line not in named]:
-            text += f" Also slower: {self._names(others)}."
+            text += f" Also beaten: {self._names(others)}."
         return text
 
     def _size(self, lead: Gap, stretch: Stretch) -> str:
