@@ -55,7 +55,7 @@ static bool check_last_step(const hs_config *config, hs_result *result) {
     return false;
 }
 
-// As at the start, since a run that has gone wrong may have any energy.
+// From the initial energy, since a run that has gone wrong may have any energy.
 static double energy_scale(const hs_config *config, const hs_result *result) {
     const hs_summary initial = {.mass = result->summary.mass,
                                 .energy = result->after.initial_energy};

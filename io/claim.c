@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -60,7 +59,7 @@ bool hs_claim(hs_claims *claims, const char *path, hs_error *error) {
 
     sign(descriptor);
     claims->held[claims->count].descriptor = descriptor;
-    claims->held[claims->count++].path = memcpy(hs_calloc(strlen(lock) + 1, 1), lock, strlen(lock));
+    memcpy(claims->held[claims->count++].path, lock, sizeof lock);
     return true;
 }
 
@@ -69,6 +68,5 @@ void hs_claims_release(hs_claims *claims) {
         claims->count--;
         unlink(claims->held[claims->count].path);
         close(claims->held[claims->count].descriptor);
-        free(claims->held[claims->count].path);
     }
 }

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <limits.h>
+
 enum { HS_MAX_CLAIMS = 8 };
 
 // Zeros are an empty set.
@@ -11,7 +13,7 @@ typedef struct {
     int count;
     struct {
         int descriptor;
-        char *path; // of the lock file
+        char path[PATH_MAX]; // of the lock file
     } held[HS_MAX_CLAIMS];
 } hs_claims;
 

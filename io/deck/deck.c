@@ -204,7 +204,8 @@ static bool choose(builder *b, int override, int slot, int *choice) {
                   setting->key->name, setting->key->refusal);
 }
 
-// A deck's preconditioner goes with the deck's solver, and TeaLeaf's Jacobi ignores it.
+// A deck's preconditioner is dropped, and not refused, if --solver names a solver that cannot take
+// it; and for Jacobi, as in TeaLeaf.
 static bool check_method(builder *b) {
     hs_method *method = &b->deck->method;
     if (hs_method_check(method, b->error))
@@ -221,7 +222,7 @@ static bool check_method(builder *b) {
     return hs_method_check(method, b->error);
 }
 
-// The first residual meets such a tolerance, so every step would converge without an iteration.
+// With a relative tolerance of 1 or more, every step would converge without an iteration.
 static bool check_tolerance(builder *b) {
     const hs_method *method = &b->deck->method;
     return method->criterion == HS_ABSOLUTE || method->eps < 1 || method->fixed_iterations ||

@@ -60,8 +60,8 @@ static void skip_idle_value(reader *in, const hs_key *key) {
     }
 }
 
-// TeaLeaf ignores a flag's value. So a flag that is set to false is taken at its word only where
-// either reading gives the same answer, and is then left without a key.
+// TeaLeaf turns a flag on whatever its value, so a false one is refused where that matters to the
+// solve. Elsewhere it cancels the setting, whose key becomes NULL.
 static bool read_flag(reader *in, const char *name, hs_setting *setting) {
     const hs_key *key = setting->key;
     hs_word next = peek(in->cursor);
@@ -137,7 +137,7 @@ static bool store(reader *in, const char *name, hs_setting setting) {
                        "%s belongs on a state's line; end a line with ' \\' to continue it", name);
     if (slot == HS_SLOT_NONE && setting.key->refusal)
         return hs_fail(in->error, HS_EXIT_INPUT, "%s %s", name, setting.key->refusal);
-    // A run goes on past a key with a refusal only if something else replaces it.
+    // An unsupported key is noted too: the run starts only if another setting overrides it.
     if (slot == HS_SLOT_NONE || setting.key->refusal)
         list_once(in->settings->idle_keys, sizeof in->settings->idle_keys, name);
     in->settings->slots[slot] = setting;

@@ -14,7 +14,7 @@ static hs_box bounding_box(hs_box a, hs_box b) {
 }
 
 // The pieces of a rank, for the caller to free. Threads whose boxes make up one box are written as
-// one, for the longer rows.
+// one box, whose rows are longer.
 static hs_box *list_pieces(hs_fields_team team, int64_t *count) {
     hs_box whole = hs_simulation_box(team.simulations[0]);
     int64_t cells = 0, apart = 0;
@@ -57,7 +57,8 @@ static void gather_piece(hs_fields_team team, hs_field field, hs_box piece, doub
     }
 }
 
-// In pairs, so that -O2 makes vector divisions. The buffers have room for an odd count's extra.
+// In pairs, so that -O2 makes vector divisions. An odd count divides one cell more, for which the
+// buffers have room.
 static void divide(double *restrict values, const double *restrict divisors, int64_t count) {
     for (int64_t n = 0; n < count; n += 2) {
         const double pair[2] = {values[n] / divisors[n], values[n + 1] / divisors[n + 1]};

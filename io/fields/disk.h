@@ -12,7 +12,7 @@ typedef struct {
     char path[PATH_MAX + 32]; // where the file is now
     int descriptor;           // negative when closed
     bool draft;
-    bool replaces; // there is a file at the target, so there is something to lose
+    bool replaces; // there is already a file at the target
 } hs_disk_file;
 
 // An empty draft. Removes those that killed runs have left for this name.

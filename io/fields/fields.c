@@ -42,7 +42,7 @@ hs_fields *hs_fields_create(const hs_fields_options *options) {
     hs_fields *fields = hs_calloc(1, sizeof *fields);
     fields->xdmf_path = sibling(options->path, ".xdmf");
     fields->beside_path = sibling(options->path, ".checkpoint.h5");
-    // A restart never puts one step in the place of a series.
+    // A restart whose output file is a series adds to it, even if its own deck asks for no series.
     hs_fields_options output = *options, beside = *options;
     output.series |= options->resumed && hs_job_rank() == 0 && hs_fields_file_survey(options) > 1;
     hs_job_broadcast(&output.series, sizeof output.series);
@@ -79,7 +79,7 @@ static bool foreign_hdf5(const char *path) {
     return foreign;
 }
 
-// A mistyped name must not cost a deck or a device, nor a derived name the user's own data.
+// Only an HDF5 file is replaced; and unless the user `named` it, only one of heatscale's.
 static bool may_replace(const char *path, bool named, hs_error *error) {
     struct stat old;
     hs_hdf5_begin();
@@ -157,7 +157,7 @@ static bool store(hs_fields_team team, const request *job, hs_error *error) {
         return false;
 
     const hs_box mesh = hs_fields_mesh(file->options.problem);
-    const bool sync = job->sync || space.at_stake;
+    const bool sync = job->sync || space.replaces;
     hs_raw *raw = hs_raw_open(space.path, mesh);
     const uint64_t checksum = hs_checksum_total(hs_cells_write(raw, team, mesh, space.offsets));
     if (!hs_job_agree(hs_raw_close(raw, sync, name, error), error))

@@ -93,8 +93,9 @@ static void list_step(hs_fields_file *file, hs_stored_step step) {
 
 // ---- Opening
 
-// Tracking the order of links makes HDF5 keep them in the root's header, and the estimate makes
-// that one block of the file's first page, with room for the attributes too.
+// A commit must be one write. Tracking the order of links makes HDF5 keep them in the root's
+// header, and a high estimate of their number makes that header one block, with room for the
+// attributes too.
 static hid_t creation_list(void) {
     const hid_t list = H5Pcreate(H5P_FILE_CREATE);
     H5Pset_link_creation_order(list, H5P_CRT_ORDER_TRACKED);
@@ -225,7 +226,7 @@ bool hs_fields_file_prepare(hs_fields_file *file, const hs_moment *moment, hs_fi
     }
     set_checksum(file, 0); // while there is space reserved for it
     memcpy(space->path, file->disk.path, sizeof space->path);
-    space->at_stake = file->disk.replaces;
+    space->replaces = file->disk.replaces;
     return flush(file, error);
 }
 

@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     char path[sizeof((hs_disk_file *)0)->path];
     int64_t offsets[HS_STORED_FIELDS]; // negative if the file has that field already
-    bool at_stake;                     // a power cut could cost earlier output
+    bool replaces;                     // earlier output, which must not be lost to a power cut
 } hs_fields_space;
 
 hs_fields_file hs_fields_file_make(const hs_fields_options *options);
