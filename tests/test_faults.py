@@ -51,7 +51,7 @@ def running(pid):
         ("--cells 1x2x3x4", "like 4x2"),
         ("--cells 4x4x", "like 4x2"),
         ("--mirror 1000000000x1", "along an axis"),
-        ("--solver gmres", "cg, cg-classic, pipecg, jacobi, chebyshev, ppcg or mgcg"),
+        ("--solver gmres", "must be cg, cg-classic, .* or .*, not .gmres"),
         ("--solver mgcg --preconditioner jac_block", "mgcg .* jac_block"),
         ("--grid 2x2", "grid"),
         ("--plan 101", "101 workers"),
