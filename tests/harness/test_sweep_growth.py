@@ -33,7 +33,7 @@ def test_new_points_series_and_studies_run_and_finished_runs_stay(tmp_path):
 
     sweep(tmp_path, more.replace("repeats = 1", "repeats = 2"), ALONE)
     assert [size for round, *_, size in runs(tmp_path) if round == 3] == ["9x9", "10x10", "20x20", "10x10", "20x20"]
-    assert "Finished" in heatscale(tmp_path, "status", "out")
+    assert "0 to go, 1 retired\n" in heatscale(tmp_path, "status", "out")
 
 
 def test_a_change_under_an_old_name_is_refused_and_a_new_name_takes_it(tmp_path):

@@ -119,7 +119,7 @@ def _last_number(pattern: str, output: str) -> float | None:
 
 def _cut_short(record: Record) -> str | None:
     """A driver passes such a run if it still finds a published U, but it did less work than its rivals."""
-    capped = record["steps_capped"]
+    capped = record.get("steps_capped")
     return f"not converged: {counted(capped, 'step')} stopped at max_iters" if capped else None
 
 

@@ -30,9 +30,10 @@ def status(folder: Path) -> int:
     for study in stored.studies:
         points = [point for point in stored.points if point.study == study]
         done, owed = (sum(map(figure, points)) for figure in (schedule.good_runs, schedule.runs_owed))
-        lost = sum(map(schedule.given_up, points))
+        retired = sum(point.retired for point in points)
+        lost = sum(schedule.given_up(point) and not point.retired for point in points)
         tally = f"{counted(len(points), 'point')}, {counted(done, 'good run')}, {owed} to go"
-        print(f"  {study.name}: {tally}" + f", {lost} given up" * (lost > 0))
+        print(f"  {study.name}: {tally}" + f", {lost} given up" * (lost > 0) + f", {retired} retired" * (retired > 0))
     print_rejections(stored)
 
     active = store.is_being_written(folder)
