@@ -46,7 +46,8 @@ OFFLOAD := $(call objects,kernels/target/*.c)
 
 # The OpenCL program, in the order of its #includes.
 OPENCL_SOURCES := kernels/opencl/prelude.cl base/inline.h kernels/arithmetic.h kernels/cg_state.h \
-    $(patsubst %,kernels/reference/%.h,launch cells cg_cells stencil_cells walk) kernels/opencl/entries.cl
+    $(patsubst %,kernels/reference/%.h,launch cells cg_cells stencil_cells weighted_cells walk) \
+    kernels/opencl/entries.cl
 
 $(BUILD)/lib/mpi.a: $(CORE) $(MPI) $(NO_OMP)
 $(BUILD)/lib/omp.a: $(CORE) $(NO_MPI) $(OMP)

@@ -18,6 +18,12 @@
 #define HS_RELAXED(x, x_old, z, momentum, weight)                                                  \
     ((x) + (momentum) * ((x) - (x_old)) + (weight) * (z))
 
+// The share of `face` in a cell's two faces along an axis, or 0 beyond a wall, where both are 0.
+#define HS_WEIGHT(face, lo, hi) ((face) * (1 / ((lo) + (hi) + 1e-30F)))
+
+// A face is a gap if those before and after it are both so many times greater, and than the mass.
+#define HS_GAP_RATIO 8.0F
+
 enum { HS_RUN = 4 }; // cells along y in one block of jac_block
 
 // Solves one block in place; face[n] joins cells n - 1 and n. The end cells are eliminated, which

@@ -192,6 +192,44 @@ static void coarsen(const hs_region *at, const hs_tile *fine_tile, const hs_sten
     spread(at, (call){coarsen_slab, .in = {fine_tile, fine, shift}, .more = coarse});
 }
 
+static void count_gaps_slab(const call *c, const hs_region *at) {
+    c->serial->count_gaps(at, c->in[0]);
+}
+static void count_gaps(const hs_region *at, const hs_stencil *A) {
+    spread(at, (call){count_gaps_slab, .sums = 1, .in = {A}});
+}
+
+static void stiffness_slab(const call *c, const hs_region *at) {
+    c->serial->stiffness(at, c->in[0], *(const int *)c->more);
+}
+static void stiffness(const hs_region *at, const hs_stencil *A, int axis) {
+    spread(at, (call){stiffness_slab, .sums = 2, .in = {A}, .more = &axis});
+}
+
+static void coarsen_along_slab(const call *c, const hs_region *at) {
+    c->serial->coarsen_along(at, c->more, c->in[0]);
+}
+static void coarsen_along(const hs_region *at, const hs_halving *halving,
+                          const hs_stencil *coarse) {
+    spread(at, (call){coarsen_along_slab, .more = halving, .in = {coarse}});
+}
+
+static void restrict_along_slab(const call *c, const hs_region *at) {
+    c->serial->restrict_along(at, c->more, c->in[0], c->in[1], c->out[0]);
+}
+static void restrict_along(const hs_region *at, const hs_halving *halving, const float *b,
+                           const float *x, float *coarse_b) {
+    spread(at, (call){restrict_along_slab, .more = halving, .in = {b, x}, .out = {coarse_b}});
+}
+
+static void prolong_along_slab(const call *c, const hs_region *at) {
+    c->serial->prolong_along(at, c->more, c->in[0], *(const bool *)c->in[1], c->out[0]);
+}
+static void prolong_along(const hs_region *at, const hs_halving *halving, const float *coarse_x,
+                          bool adds, float *x) {
+    spread(at, (call){prolong_along_slab, .more = halving, .in = {coarse_x, &adds}, .out = {x}});
+}
+
 static void convert_slab(const call *c, const hs_region *at) {
     c->serial->convert(at, *(const bool *)c->more, c->a, c->in[0], c->out[0]);
 }

@@ -129,6 +129,15 @@ HS_INLINE int hs_relax_reach(int steps, bool from_zero, bool restricts) {
     return steps - (from_zero ? 1 : 0) + (restricts ? 2 : 0);
 }
 
+// Weighted transfers between a level and one with only its even cells along `axis`, in single
+// precision. The prolongation P copies an even cell. It gives an odd one the mean of its two
+// neighbours, weighted by the faces to them, which carries a steady flow through it unchanged.
+typedef struct {
+    const hs_tile *fine, *coarse;
+    const hs_stencil *A; // the fine one
+    int axis;
+} hs_halving;
+
 typedef struct hs_recording hs_recording;
 typedef struct hs_launch hs_launch;
 typedef struct hs_streams hs_streams;
@@ -204,6 +213,24 @@ typedef struct {
     void (*coarsen)(const hs_region *at, const hs_tile *fine_tile, const hs_stencil *fine,
                     const int shift[3], const hs_stencil *coarse);
 
+    // These five are in single precision, and read two layers of the fine stencil around their fine
+    // cells. Sums the number of gaps (HS_GAP_RATIO) among the cells' lower faces.
+    void (*count_gaps)(const hs_region *at, const hs_stencil *A);
+    // Sums s³ and s⁴ over the cells that are odd along the axis. With the even cells held at 0, two
+    // Jacobi steps take an odd one from 1 to 1 - 2/s.
+    void (*stiffness)(const hs_region *at, const hs_stencil *A, int axis);
+    // `at` is on the coarse tile. Its mass is Pᵀ mass, and its face along the axis is two fine ones
+    // in series. Any other face between two odd cells goes to the even faces on either side, in
+    // proportion to the product of the two cells' weights.
+    void (*coarsen_along)(const hs_region *at, const hs_halving *halving, const hs_stencil *coarse);
+    // coarse_b = Pᵀ(b - A x), or Pᵀb if x is NULL. `at` is on the coarse tile, and may lie in its
+    // halo.
+    void (*restrict_along)(const hs_region *at, const hs_halving *halving, const float *b,
+                           const float *x, float *coarse_b);
+    // x += P coarse_x if it `adds`, else x = P coarse_x. The box may lie in the halo.
+    void (*prolong_along)(const hs_region *at, const hs_halving *halving, const float *coarse_x,
+                          bool adds, float *x);
+
     // ---- Required only to stand in for a fused operation that the table lacks
 
     // y = a x, from doubles to floats if `narrows` and otherwise from floats to doubles.
@@ -245,10 +272,14 @@ typedef struct {
 } hs_kernels;
 
 // Every operation on a region is in one of these lists, or table.c does not compile.
+#define HS_WEIGHTED_OPERATIONS(X)                                                                  \
+    X(count_gaps) X(stiffness) X(coarsen_along) X(restrict_along) X(prolong_along)
 #define HS_REQUIRED_OPERATIONS(X)                                                                  \
     X(pack)                                                                                        \
     X(unpack)                                                                                      \
-    X(fill) X(axpby) X(dot) X(mix) X(apply) X(residual) X(precondition) X(assemble) X(coarsen)
+    X(fill)                                                                                        \
+    X(axpby) X(dot) X(mix) X(apply) X(residual) X(precondition) X(assemble) X(coarsen)             \
+        HS_WEIGHTED_OPERATIONS(X)
 #define HS_PART_OPERATIONS(X)                                                                      \
     X(convert) X(apply_diagonal) X(relax_step) X(prolong) X(restrict_residual)
 #define HS_FUSED_OPERATIONS(X)                                                                     \

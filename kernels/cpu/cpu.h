@@ -15,6 +15,7 @@ void hs_cpu_install_scalar(hs_kernels *table);
     void hs_install_cg_##isa(hs_kernels *table);                                                   \
     void hs_install_pcg_##isa(hs_kernels *table);                                                  \
     void hs_install_sstep_##isa(hs_kernels *table);                                                \
+    void hs_install_weighted_##isa(hs_kernels *table);                                             \
     void hs_relax_double_##isa(const hs_region *, const hs_stencil *, const hs_relaxation *);      \
     void hs_relax_single_##isa(const hs_region *, const hs_stencil *, const hs_relaxation *);
 

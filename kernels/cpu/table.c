@@ -1,5 +1,6 @@
 // Picks the instruction set when the program runs, since login and compute nodes differ.
 #include "kernels/cpu/cpu.h"
+#include "kernels/reference/portable.h"
 
 #include <string.h>
 
@@ -14,6 +15,7 @@
         hs_install_cg_##isa(table);                                                                \
         hs_install_pcg_##isa(table);                                                               \
         hs_install_sstep_##isa(table);                                                             \
+        hs_install_weighted_##isa(table);                                                          \
         table->relax = relax_##isa;                                                                \
     }
 
@@ -63,6 +65,8 @@ const hs_kernels *hs_cpu_kernels(const char *isa, hs_error *error) {
         tables[n] = (hs_kernels){sets[n].name, hs_cpu_tuning, .cache_bytes = hs_cpu_cache};
         hs_cpu_install_memory(&tables[n]);
         hs_cpu_install_scalar(&tables[n]);
+        tables[n].launch = hs_launch_on_host;
+        hs_install_portable_weighted(&tables[n]);
         sets[n].install(&tables[n]);
         return hs_kernels_complete(&tables[n], error);
     }

@@ -125,6 +125,7 @@ static const hs_kernels *fill_table(hs_error *error) {
     add_pcg_kernels(&table);
     add_run_kernels(&table);
     add_level_kernels(&table);
+    add_weighted_kernels(&table);
     add_relax_kernels(&table);
     return hs_kernels_complete(&table, error);
 }

@@ -146,6 +146,7 @@ void add_sstep_kernels(hs_kernels *table);
 void add_pcg_kernels(hs_kernels *table);
 void add_run_kernels(hs_kernels *table);
 void add_level_kernels(hs_kernels *table);
+void add_weighted_kernels(hs_kernels *table);
 void add_relax_kernels(hs_kernels *table);
 
 } // namespace hs_cuda

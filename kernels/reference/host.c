@@ -3,7 +3,7 @@
 #include "kernels/reference/portable.h"
 #include "kernels/reference/walk.h"
 
-static void launch(const hs_launch *it) {
+void hs_launch_on_host(const hs_launch *it) {
     const hs_arguments args = hs_share_out(it, false, 1);
     const hs_operands fields = it->fields;
     double sums[HS_KERNEL_SUMS] = {0};
@@ -17,7 +17,7 @@ static void launch(const hs_launch *it) {
 
 const hs_kernels *hs_reference_kernels(hs_error *error) {
     static hs_kernels table;
-    table = (hs_kernels){"reference", hs_reference_tuning, .launch = launch};
+    table = (hs_kernels){"reference", hs_reference_tuning, .launch = hs_launch_on_host};
     hs_cpu_install_memory(&table);
     hs_install_portable(&table);
     return hs_kernels_complete(&table, error);

@@ -23,6 +23,12 @@ enum {
 // thread takes at once (up to 4), and its flags. Those that take most of the time have their flags
 // compiled in, and take several rows, which then share their loads and faces.
 // clang-format off
+#define HS_WEIGHTED_KERNELS(X)                                                                     \
+    X(COUNT_GAPS,        count_gaps,        1,          1, 0)                                      \
+    X(STIFFNESS,         stiffness,         2,          1, 0)                                      \
+    X(COARSEN_ALONG,     coarsen_along,     0,          1, 0)                                      \
+    X(RESTRICT_ALONG,    restrict_along,    0,          1, 0)                                      \
+    X(PROLONG_ALONG,     prolong_along,     0,          1, 0)
 #define HS_KERNELS(X)                                                                              \
     X(CLEAR,             clear,             0,          1, 0)                                      \
     X(PACK,              pack,              0,          1, HS_AS_GIVEN)                            \
@@ -43,6 +49,7 @@ enum {
     X(SMOOTH,            relax_step,        1,          4, HS_SINGLE_CELLS | HS_BY_DIAGONAL)       \
     X(PROLONG,           prolong,           0,          4, 0)                                      \
     X(RESTRICT,          restrict_residual, 0,          1, 0)                                      \
+    HS_WEIGHTED_KERNELS(X)                                                                         \
     X(DESCEND,           descend,           1,          2, 0)                                      \
     X(CG_UPDATE,         cg_update,         0,          1, HS_AS_GIVEN)                            \
     X(CG_DOTS,           cg_dots,           HS_CG_SUMS, 1, HS_AS_GIVEN)                            \
@@ -59,6 +66,7 @@ enum {
 enum { HS_KERNELS(HS_KERNEL_NUMBER) HS_KERNEL_COUNT };
 
 enum { HS_KERNEL_SUMS = HS_CG_SUMS, HS_INPUTS = 7, HS_OUTPUTS = 4 };
+enum { HS_FACES_ALONG = HS_INPUTS - 1 }; // the input that holds the faces along a halved axis
 
 // Cell (i, j, k) of the mesh is element zero + i + j stride[1] + k stride[2] of a field.
 typedef struct {

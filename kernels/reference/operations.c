@@ -214,8 +214,45 @@ static void restrict_residual(const hs_region *at, const hs_tile *fine_tile, con
            FIELDS({STENCIL(A), how->b, how->from}, {how->coarse_b}));
 }
 
-void hs_install_portable(hs_kernels *table) {
+// ---- Weighted transfers
+
+static hs_arguments along(const hs_tile *other, int axis) {
+    return between_levels(other, (int[]){axis == 0, axis == 1, axis == 2});
+}
+
+static void count_gaps(const hs_region *at, const hs_stencil *A) {
+    launch(at, NULL, HS_KERNEL_COUNT_GAPS, NO_ARGS, FIELDS(.in = {STENCIL(A)}));
+}
+
+static void stiffness(const hs_region *at, const hs_stencil *A, int axis) {
+    launch(at, NULL, HS_KERNEL_STIFFNESS, along(at->tile, axis),
+           FIELDS(.in = {STENCIL(A), [HS_FACES_ALONG] = A->face[axis]}));
+}
+
+static void coarsen_along(const hs_region *at, const hs_halving *it, const hs_stencil *coarse) {
+    launch(at, NULL, HS_KERNEL_COARSEN_ALONG, along(it->fine, it->axis),
+           FIELDS({STENCIL(it->A), [HS_FACES_ALONG] = it->A->face[it->axis]}, {STENCIL(coarse)}));
+}
+
+static void restrict_along(const hs_region *at, const hs_halving *it, const float *b,
+                           const float *x, float *coarse_b) {
+    launch(at, NULL, HS_KERNEL_RESTRICT_ALONG, along(it->fine, it->axis),
+           FIELDS({STENCIL(it->A), b, x, [HS_FACES_ALONG] = it->A->face[it->axis]}, {coarse_b}));
+}
+
+static void prolong_along(const hs_region *at, const hs_halving *it, const float *coarse_x,
+                          bool adds, float *x) {
+    launch(at, NULL, HS_KERNEL_PROLONG_ALONG, along(it->coarse, it->axis),
+           FIELDS({coarse_x, adds ? x : NULL, [HS_FACES_ALONG] = it->A->face[it->axis]}, {x}));
+}
+
 #define INSTALL(name) table->name = name;
+
+void hs_install_portable_weighted(hs_kernels *table) {
+    HS_WEIGHTED_OPERATIONS(INSTALL)
+}
+
+void hs_install_portable(hs_kernels *table) {
     HS_REQUIRED_OPERATIONS(INSTALL)
     HS_PART_OPERATIONS(INSTALL)
     table->descend = descend;

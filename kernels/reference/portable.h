@@ -19,6 +19,11 @@ hs_arguments hs_share_out(const hs_launch *launch, bool on_gpu, int most_groups)
 // Fills in the required operations and the fused ones that have a portable kernel. Each calls the
 // table's `launch`.
 void hs_install_portable(hs_kernels *table);
+// Only HS_WEIGHTED_OPERATIONS, for a tuned table whose `launch` runs at least HS_WEIGHTED_KERNELS.
+void hs_install_portable_weighted(hs_kernels *table);
+
+// The `launch` that runs a kernel on the calling thread.
+void hs_launch_on_host(const hs_launch *launch);
 
 // The same for a device, with all of the runtime that the portable kernels can provide. The table
 // needs only its name and tuning, and allocate, release, upload, download, wait, busy and launch.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/reference/cg_cells.h"
-#include "kernels/reference/stencil_cells.h"
+#include "kernels/reference/weighted_cells.h"
 
 typedef struct {
     bool on_gpu;

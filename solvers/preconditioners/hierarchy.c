@@ -2,15 +2,6 @@
 
 #include "solvers/preconditioners/stencil.h"
 
-#include <math.h>
-
-// Once the mass is this close to the faces, a few Chebyshev steps solve a level.
-static const double EASY_FACES = 2;
-
-// An axis is halved if its faces are at least this share of the strongest axis's. Point smoothing
-// leaves the error rough along a weaker one.
-static const double STRONG_SHARE = 0.4;
-
 static bool has_thin_tile(const hs_partition *partition, int axis, int64_t extent) {
     for (int p = 0; p < partition->grid[axis]; p += partition->group[axis])
         if (hs_partition_cut(partition, axis, p + 1) - hs_partition_cut(partition, axis, p) <
@@ -30,21 +21,20 @@ static bool gather(hs_partition *partition, int64_t extent) {
     return gathered;
 }
 
-static int smoothing_steps(const hs_partition *partition) {
-    const int halvings = partition->shift[0] + partition->shift[1] + partition->shift[2];
-    return halvings < 3 ? HS_FINE_SMOOTHING : HS_MAX_SMOOTHING;
+static float *new_floats(hs_worker *worker, const hs_level_part *part) {
+    return hs_new_field(worker, &part->tile, sizeof(float));
 }
 
-static hs_level_part *new_part(hs_worker *worker, const hs_partition *partition, bool finest) {
-    hs_level_part *layout = hs_new_state(worker, sizeof *layout);
-    layout->partition = *partition;
-    layout->tile =
-        hs_worker_tile(worker, partition, hs_smoothing_ghosts(smoothing_steps(partition)));
-    layout->stencil = hs_new_stencil(worker, &layout->tile, true);
-    layout->stencil.mass = finest ? NULL : hs_new_mass(worker, &layout->tile);
-    layout->b = hs_new_field(worker, &layout->tile, sizeof(float));
-    layout->z = hs_new_field(worker, &layout->tile, sizeof(float));
-    return layout;
+// Its z is its b, which serves a stage between two levels.
+static hs_level_part *new_stage(hs_worker *worker, const hs_partition *partition, bool finest) {
+    hs_level_part *part = hs_new_state(worker, sizeof *part);
+    part->partition = *partition;
+    part->tile =
+        hs_worker_tile(worker, partition, hs_smoothing_ghosts(hs_smoothing_steps(partition)));
+    part->stencil = hs_new_stencil(worker, &part->tile, true);
+    part->stencil.mass = finest ? NULL : hs_new_mass(worker, &part->tile);
+    part->z = part->b = new_floats(worker, part);
+    return part;
 }
 
 static hs_halo_shape between(const hs_level_part *from, const hs_level_part *to, int depth) {
@@ -64,63 +54,73 @@ static hs_halo *new_halo(hs_worker *worker, const hs_level_part *from, const hs_
     return hs_new_halo(worker, &shape);
 }
 
-static double face_sum(const double faces[3]) {
-    return 2 * (faces[0] + faces[1] + faces[2]);
-}
-
-// Picks the axes to halve, if any. `faces` holds each axis's greatest face over the mass, and
-// becomes the next level's: halving an axis divides it by 4.
-static bool choose_axes(double faces[3], int shift[3]) {
-    if (face_sum(faces) <= EASY_FACES)
-        return false;
-    const double strongest = fmax(faces[0], fmax(faces[1], faces[2]));
-    for (int d = 0; d < 3; d++) {
-        shift[d] = faces[d] >= STRONG_SHARE * strongest;
-        faces[d] /= shift[d] ? 4 : 1;
-    }
-    return true;
-}
-
-int hs_level_count(const double max_face[3]) {
-    double faces[3] = {max_face[0], max_face[1], max_face[2]};
-    int count = 1, shift[3];
-    while (choose_axes(faces, shift))
-        count++;
-    return count;
-}
-
-static hs_level_part *coarsen(hs_worker *worker, const hs_level *level) {
+static hs_level_part *join_pairs(hs_worker *worker, const hs_level *level) {
     hs_partition partition = level->own->partition;
     for (int d = 0; d < 3; d++)
-        partition.shift[d] += level->shift[d];
-    hs_level_part *coarse = new_part(worker, &partition, false);
+        partition.shift[d] += level->plan.shift[d];
+    hs_level_part *coarse = new_stage(worker, &partition, false);
     worker->kernels->coarsen(&(hs_region){&coarse->tile, coarse->tile.box, NULL}, &level->own->tile,
-                             &level->own->stencil, level->shift, &coarse->stencil);
+                             &level->own->stencil, level->plan.shift, &coarse->stencil);
     return coarse;
 }
 
-static hs_level *build(hs_worker *worker, hs_level_part *given, bool finest, double faces[3]) {
+// x comes last, on the fewest cells, because halving rows vectorises least well.
+static hs_level_part *halve_by_axes(hs_worker *worker, hs_level *level) {
+    hs_level_part *fine = level->stages[0] = level->own;
+    for (int axis = 2; axis >= 0; axis--) {
+        if (!level->plan.shift[axis])
+            continue;
+        if (fine != level->own)
+            hs_spread_stencil(worker, between(fine, fine, 0), &fine->stencil, &fine->stencil);
+        hs_partition partition = fine->partition;
+        partition.shift[axis]++;
+        hs_level_part *coarse = new_stage(worker, &partition, false);
+        const hs_halving halving = {&fine->tile, &coarse->tile, &fine->stencil, axis};
+        worker->kernels->coarsen_along(&(hs_region){&coarse->tile, coarse->tile.box, NULL},
+                                       &halving, &coarse->stencil);
+        level->halvings[level->halving_count++] = halving;
+        fine = level->stages[level->halving_count] = coarse;
+    }
+    return fine;
+}
+
+static void add_pairs(hs_worker *worker, hs_level *level) {
+    for (int n = 0; n < 4; n++)
+        level->pairs[n / 2][n % 2] = new_floats(worker, level->own);
+    hs_halo_shape shape = between(level->own, level->own, level->plan.steps);
+    shape.fields = 2;
+    level->pair_halo = hs_new_halo(worker, &shape);
+}
+
+static hs_level *build(hs_worker *worker, hs_level_part *given, bool finest,
+                       const hs_coarsening *above) {
     hs_level *level = hs_new_state(worker, sizeof *level);
     hs_partition partition = given->partition;
-    level->given = level->own = given;
-    level->steps = smoothing_steps(&partition);
+    hs_level_part *own = given;
+    given->z = new_floats(worker, given);
     // Even the finest tiles must be two cells thick, so that each holds a coarse cell.
-    if (gather(&partition, finest ? 2 : worker->kernels->tuning.least_extent[partition.dims - 2]))
-        level->own = new_part(worker, &partition, finest);
-    hs_spread_stencil(worker, between(given, level->own, 0), &given->stencil, &level->own->stencil);
-
-    level->b_halo = new_halo(worker, given, level->own, hs_relax_reach(level->steps, true, true));
-    if (!finest || level->own != given)
-        level->z_halo = new_halo(worker, level->own, given, level->steps);
-    for (int d = 0; d < 3; d++)
-        if (level->own->tile.mesh[d] == 1)
-            faces[d] = 0;
-    level->faces = face_sum(faces);
-    if (choose_axes(faces, level->shift)) {
-        level->x = hs_new_field(worker, &level->own->tile, sizeof(float));
-        level->x_halo = new_halo(worker, level->own, level->own, level->steps);
-        level->coarser = build(worker, coarsen(worker, level), false, faces);
+    if (gather(&partition, finest ? 2 : worker->kernels->tuning.least_extent[partition.dims - 2])) {
+        own = new_stage(worker, &partition, finest);
+        own->z = new_floats(worker, own);
     }
+    hs_spread_stencil(worker, between(given, own, 0), &given->stencil, &own->stencil);
+    level->given = given;
+    level->own = own;
+    level->plan = hs_choose_coarsening(worker, &partition, &own->tile, &own->stencil, above);
+
+    const int steps = level->plan.steps;
+    level->b_halo = new_halo(worker, given, own, hs_relax_reach(steps, true, true));
+    if (!finest || own != given)
+        level->z_halo = new_halo(worker, own, given, steps);
+    if (level->plan.passes > 1)
+        add_pairs(worker, level);
+    if (level->plan.coarsest)
+        return level;
+    level->x = new_floats(worker, own);
+    level->x_halo = new_halo(worker, own, own, steps);
+    hs_level_part *coarse =
+        level->plan.weighted ? halve_by_axes(worker, level) : join_pairs(worker, level);
+    level->coarser = build(worker, coarse, false, &level->plan);
     return level;
 }
 
@@ -130,7 +130,6 @@ hs_level *hs_hierarchy_create(hs_worker *worker, float *b) {
     given->tile = worker->tile;
     given->stencil = hs_assemble_stencil(worker, true);
     given->b = b;
-    given->z = hs_new_field(worker, &given->tile, sizeof(float));
-    double faces[3] = {worker->max_face[0], worker->max_face[1], worker->max_face[2]};
-    return build(worker, given, true, faces);
+    const double *faces = worker->max_face;
+    return build(worker, given, true, &(hs_coarsening){.faces = {faces[0], faces[1], faces[2]}});
 }
