@@ -20,7 +20,7 @@ typedef HS_GLOBAL const double *hs_doubles;
 typedef HS_GLOBAL const float *hs_floats;
 typedef HS_GLOBAL const hs_cg_state *hs_cg_scalars;
 
-#if defined(__OPENCL_C_VERSION__) || defined(__clang__)
+#if defined(__OPENCL_C_VERSION__) || defined(__clang__) || defined(__CUDACC__)
 #define HS_UNROLLED _Pragma("unroll")
 #define HS_ROLLED _Pragma("unroll 1")
 #else

@@ -338,21 +338,23 @@ static void judgements(const hs_kernels *k, const scene *s, int variant) {
     const hs_stencil rough = {true, {s->f[0], s->f[1], s->f[2]}, variant % 2 ? s->f[3] : NULL};
     k->count_gaps(&s->at, &rough);
     k->stiffness(&(hs_region){&s->tile, s->at.box, s->at.sums + 1}, &stencil,
-                 variant % s->tile.dims);
+                 variant / 2 % s->tile.dims);
 }
 
-// On the variants that halve one axis; the later ones reach into the halo.
-static void weighted_transfers(const hs_kernels *k, const scene *s, int variant) {
-    if (s->shift[0] + s->shift[1] + s->shift[2] != 1)
+// The transfers take the variants that halve one axis, and half of those reach into the halo.
+static void weighted(const hs_kernels *k, const scene *s, int variant) {
+    if (s->shift[0] + s->shift[1] + s->shift[2] != 1) {
+        judgements(k, s, variant);
         return;
+    }
     const int round = variant / (s->tile.dims == 2 ? 3 : 7);
     const hs_stencil stencil = stencil_of(s, true, round % 2);
     const hs_halving halving = {&s->tile, &s->coarse_tile, &stencil, s->shift[1] + 2 * s->shift[2]};
-    const hs_box box = hs_box_intersect(hs_box_grow(s->at.box, s->tile.dims, round / 2 % 2),
+    const hs_box box = hs_box_intersect(hs_box_grow(s->at.box, s->tile.dims, variant % 2),
                                         hs_box_of(s->tile.mesh));
     const hs_region coarse = {&s->coarse_tile, hs_box_coarsen(box, s->shift), NULL};
     k->prolong_along(&(hs_region){&s->tile, box, NULL}, &halving, s->coarse_f, round % 2, s->f[2]);
-    k->restrict_along(&coarse, &halving, s->f[0], round % 3 < 2 ? s->f[1] : NULL, s->coarse_f);
+    k->restrict_along(&coarse, &halving, s->f[0], variant % 4 ? s->f[1] : NULL, s->coarse_f);
     k->coarsen_along(&coarse, &halving, &s->coarse);
 }
 
@@ -374,8 +376,7 @@ static operation OPERATIONS[] = {
     {"relax_single", relax_single, 15, true},
     {"smooth_and_restrict", smooth_and_restrict, 16, true},
     {"prolong_and_smooth", prolong_and_smooth, 16, true},
-    {"judgements", judgements, 6, true},
-    {"weighted_transfers", weighted_transfers, 28, false},
+    {"weighted", weighted, 14, true},
 };
 
 static size_t first_difference(const scene *s, const void *got, const void *want,
