@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from synthetic import MPI, OMP, Sweep
+from synthetic import CUDA, MPI, OMP, Sweep
 
 from heatscale.cli import main
 
@@ -97,6 +97,14 @@ def test_another_name_for_the_same_hardware_hides_no_regression(compare):
     lines = [" ".join(line.split()) for line in text.splitlines()]
     assert status == 1
     assert {"Machine's name desk other", "MPI Open MPI 4 MPICH 4", "Compiler cc 12 cc 14"} <= set(lines)
+
+
+def test_a_further_device_in_one_folder_hides_no_regression(compare):
+    old, new = sweep_of(), sweep_of(omp=1.3)
+    for sweep in (old, new):
+        sweep.add(CUDA, 1, compute=1)
+    new.add(replace(CUDA, label="opencl"), 1, compute=1, recorded={"machine": {"gpu": "Other loom"}})
+    assert compare(old, new)[0] == 1
 
 
 def test_set_up_is_put_back_to_compare_with_a_folder_that_does_not_know_it(compare):

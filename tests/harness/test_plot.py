@@ -1,4 +1,4 @@
-"""`heatscale plot`, through the command line."""
+"""`heatscale plot` and `--version`, through the command line."""
 
 from xml.etree import ElementTree
 
@@ -70,3 +70,9 @@ def test_bad_input_gets_one_message_and_no_file(folder, tmp_path, capsys, option
     assert main(["plot", str(folder), "-o", str(tmp_path / "a.pdf"), *options]) == 2
     assert phrase in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_the_version_is_the_drivers(capsys, run):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"heatscale {run('omp', 'point').record['build']['version']}\n"

@@ -166,6 +166,18 @@ def test_tight_times_go_on_only_while_a_gap_is_unproven(gap, goes_on):
     assert (6 < rounds < 24, bool(contest.leads)) == (goes_on, goes_on)
 
 
+def test_a_job_that_is_done_is_done_whatever_the_other_node_counts_find():
+    points, repeats, rng, runs = plan(3, (1, 2, 4)), Repeats(6, 24, 0.1, math.inf), random.Random(1), []
+    for nodes in (1, 2, 4):
+        own = [point for point in points if point.layout.nodes == nodes]
+        while chosen := Schedule(own, repeats, runs, planned=points).next_round():
+            for point in sorted(chosen, key=lambda point: point.id):
+                number = 1 + sum(run.point is point for run in runs)
+                runs.append(Run(point, number, first_is_slower(0.2)(point) * rng.gauss(1, 0.01), round=number))
+    assert len(runs) > 6 * len(points)
+    assert Schedule(points, repeats, runs).due() == []
+
+
 def allowed(count):
     """5%; in a quick trial, what a true rate of 5% stays within 99 times in 100."""
     return 0.05 if count > 100 else binom.ppf(0.99, count, 0.05) / count

@@ -9,7 +9,7 @@ from heatscale.report import words
 from heatscale.report.advice import Advice
 from heatscale.report.causes import unlike
 from heatscale.report.measures import Folder, Measure, lookup
-from heatscale.report.provenance import RECORDED, machine_settings
+from heatscale.report.provenance import machine_settings
 from heatscale.report.scaling import Scaling
 from heatscale.results import Results
 from heatscale.statistics import MIN_REPEATS
@@ -66,7 +66,8 @@ def _slow_host(measures: list[Measure]) -> Iterator[str]:
 
 def _unlike_points(advice: Advice) -> Iterator[str]:
     scaling, name = advice.scaling, advice.scaling.study.name
-    if any(len(scaling.recorded(RECORDED[part])) > 1 for part in ("CPU", "GPU")):
+    gpus = {(m.point.series.driver, gpu) for m in scaling.measures if (gpu := lookup(m.record, "machine.gpu"))}
+    if len(scaling.recorded("machine.cpu")) > 1 or len(gpus) > len(dict(gpus)):  # Back ends name devices their own way.
         yield f"The points of {name} ran on more than one model of CPU or GPU."
     pairs = (pair for column in scaling.columns.values() for pair in combinations(column, 2))
     if differing := [pair for pair in pairs if unlike(*pair)]:

@@ -101,7 +101,7 @@ def _machine(results: Results) -> str:
     if results.simulated:
         return f"{results.machine} (SIMULATED)"
     known = facts(results)
-    hardware = [known[part] for part in ("CPU", "GPU") if part in known and known[part] not in results.machine]
+    hardware = [known[part] for part in ("CPU", "Device") if part in known and known[part] not in results.machine]
     return f"{results.machine} ({', '.join(hardware)})" if hardware else results.machine
 
 
@@ -111,8 +111,9 @@ def _same_hardware(before: Results, after: Results) -> bool:
         old, new = ([machine_settings(each).get(key) for key in ("network", "cores")] for each in (before, after))
         return old == new and (any(old) or before.machine == after.machine)
     then, now = facts(before), facts(after)
-    parts = {"CPU", "GPU"} & then.keys() & now.keys()
-    return all(then[part] == now[part] for part in parts) if parts else before.machine == after.machine
+    parts = {"CPU", "Device"} & then.keys() & now.keys()
+    shared = (set(then[part].split("; ")) & set(now[part].split("; ")) for part in parts)  # One may use more devices.
+    return all(shared) if parts else before.machine == after.machine
 
 
 def _differences(before: Results, after: Results) -> tables.Table:

@@ -78,7 +78,7 @@ def efficiency(panel: Panel) -> None:
 
 
 def cost(panel: Panel) -> None:
-    if all(measure.rate for measure in panel.measures):
+    if all(measure.rate for measure in panel.scaling.measures):
         panel.plot("ns per cell and iteration", lambda measure: measure.rate and measure.rate.inverse(), 1e9)
     else:
         steps = panel.scaling.steps

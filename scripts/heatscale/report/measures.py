@@ -219,7 +219,8 @@ class Measure:
         if not (self.record and self.record.get("counts") and self.ceilings.get("bandwidth")):
             return None
         launches = self.on_gpu or lookup(self.record, "model.threading") == "loop"
-        return model.expected(model.Work.of_record(self.record), model.Ceilings.of_probe(self.ceilings, launches))
+        times = model.expected(model.Work.of_record(self.record), model.Ceilings.of_probe(self.ceilings, launches))
+        return times if times.total else None
 
     @cached_property
     def choices(self) -> dict[str, str]:

@@ -221,6 +221,7 @@ class Panel:
     def plot(self, title: str, quantity: Quantity, scale: float = 1, joined: bool = True) -> None:
         """Each series' medians and intervals."""
         self.quantity = title
+        self.axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         self._x_axis()
         bars, colours = [], []
         for index, (name, line) in enumerate(self.group.lines.items()):

@@ -90,4 +90,5 @@ def portability_table(scaling: Scaling) -> Table:
         | {"Score": words.percent(score.on_all), "Where it runs": words.percent(score.where_it_runs)}
         for score in scores(scaling)
     ]
-    return Table("Share of each device's bandwidth, and their harmonic mean (Pennycook's portability score)", rows)
+    table = Table("Share of each device's bandwidth, and their harmonic mean (Pennycook's portability score)", rows)
+    return table.without("Where it runs") if all(row["Score"] == row["Where it runs"] for row in rows) else table

@@ -13,7 +13,7 @@ from heatscale.results import VARIABLES, Results
 RECORDED = {
     "CPU": "machine.cpu",
     "Instruction set": "machine.isa",
-    "GPU": "machine.gpu",
+    "Device": "machine.gpu",
     "MPI": "build.mpi",
     "Compiler": "build.compiler",
     "Flags": "build.flags",
