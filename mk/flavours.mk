@@ -43,6 +43,7 @@ tsan: ## build the threaded programs under ThreadSanitizer, for `make test` to r
 
 ASAN_TESTS ?= $(patsubst %,tests/test_%.py,fields restart faults drivers) \
     $(patsubst %,tests/test_comm.py::test_%_move_the_right_cells,threads ranks) \
+    tests/test_backends.py::test_no_solver_reads_a_halo_that_is_under_way \
     -k 'not (kill or several_pieces or parallel_hdf5 or mpich or gpu)'
 
 # MPI libraries leak, so leaks are looked for without one.

@@ -51,7 +51,8 @@ ifeq ($(origin AR),default)
 AR := $(or $(shell $(CC) -print-prog-name=ar 2>/dev/null),ar)
 endif
 
-# DEBUG=1 defines HS_DEBUG. SANITIZE is what follows -fsanitize=. WERROR=1 makes warnings errors.
+# DEBUG=1 defines HS_DEBUG, which fills stale halos with NaN under the reference kernels. So does
+# SANITIZE, which is what follows -fsanitize=. WERROR=1 makes warnings errors.
 DEBUG ?=
 SANITIZE ?=
 WERROR ?=
@@ -61,16 +62,26 @@ ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(if $(DEBUGGING),-DHS_DEBUG) \
     $(if $(SIMGRID),-DHS_SMPI) $(if $(filter-out baseline,$(ISAS)),,-DHS_BASELINE_ONLY) \
     $(CPPFLAGS) $(CONDA_CPPFLAGS)
 ALL_LDFLAGS = $(LDFLAGS) $(CONDA_LDFLAGS)
-ALL_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-    $(if $(filter-out 0,$(WERROR)),-Werror) $(CFLAGS) \
+
+# $(call accepted,FLAGS) is FLAGS if the compiler knows them all, and else nothing.
+accepted = $(shell echo 'typedef int t;' | $(CC) -Werror $(1) -x c -c - -o /dev/null 2>/dev/null && echo '$(1)')
+
+WARNINGS := $(call accepted,-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+# Some compilers reorder sums and assume that there is no NaN, unless told not to. These are the words
+# of Intel's, of GCC and Clang, and of NVIDIA's. base/inline.h refuses flags that undo them.
+IEEE_FLAGS := $(or $(call accepted,-fp-model=precise),$(call accepted,-fno-fast-math),$(call accepted,-Kieee))
+ALL_CFLAGS = -std=c11 $(WARNINGS) $(if $(filter-out 0,$(WERROR)),-Werror) $(CFLAGS) \
     $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 
 # The vector kernels are built for each instruction set, and a run picks one.
 TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
-ISAS ?= baseline $(if $(filter x86_64-%,$(TARGET)),avx2 avx512)
 ISA_FLAGS_avx2 = -mavx2 -mfma
 ISA_FLAGS_avx512 = -mavx512f -mavx512vl -mavx512dq -mfma
-ALL_SIMD_FLAGS = -O3 -ffp-contract=fast $(SIMD_FLAGS)
+ifndef ISAS
+ISAS := baseline $(if $(filter x86_64-%,$(TARGET)),$(if $(call accepted,$(ISA_FLAGS_avx512)),avx2 avx512))
+endif
+CONTRACT := $(call accepted,-ffp-contract=fast)
+ALL_SIMD_FLAGS = -O3 $(CONTRACT) $(SIMD_FLAGS)
 
 # ---- Libraries, from pkg-config where it knows them and else from the compiler's own paths
 
@@ -144,10 +155,11 @@ $(eval $(call library,OPENCL,OpenCL))
 HAVE_OPENCL := $(if $(OPENCL_LIBS),$(call can_link,CL/cl.h,clFinish(0),$(OPENCL_CFLAGS) $(OPENCL_LIBS)))
 
 # GCC compiles for NVIDIA GPUs if its nvptx compiler is installed. The driver compiles that PTX for
-# the GPU at hand, so it need not pass whichever ptxas is on PATH.
+# the GPU at hand, so it need not pass whichever ptxas is on PATH. Without -O2, kernels overflow
+# their stacks.
 NVPTX_OPTIONS = -misa=sm_80 -Wa,--no-verify
 NVPTX_FLAGS = -foffload=nvptx-none $(addprefix -foffload-options=nvptx-none=,$(NVPTX_OPTIONS)) \
-    -fcf-protection=none -fno-stack-protector -no-pie
+    -O2 -fcf-protection=none -fno-stack-protector -no-pie
 ifeq ($(origin OFFLOAD_FLAGS),undefined)
 OFFLOAD_FLAGS := $(OPENMP_FLAGS) \
     $(if $(filter /%,$(shell $(CC) -print-prog-name=accel/nvptx-none/mkoffload 2>/dev/null)),$(NVPTX_FLAGS))

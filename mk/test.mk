@@ -40,7 +40,7 @@ $$(BUILD)/tests/faulty/heatscale-$(1): $$(BUILD)/obj/drivers/main_$(1).o $$(FAUL
 endef
 $(foreach model,$(MODELS),$(eval $(call model_test_rules,$(model))))
 
-test-programs: $(FAULTY_DRIVERS) $(UNIT_TESTS) $(MODEL_TESTS) $(DEVICE_TESTS)
+test-programs: $(FAULTY_DRIVERS) $(UNIT_TESTS) $(MODEL_TESTS) $(filter %-cuda,$(DEVICE_TESTS))
 
 run_each = for program in $(1); do $$program || exit; done
 
@@ -70,5 +70,5 @@ test-gpu: ## run the GPU tests; installs nothing
 test-fresh: ## try installs and the demo as on a fresh machine; needs the network, takes minutes
 	$(call pytest,$(BUILD)) tests/fresh
 
-test-exhaustive: ## run the slow tests that `make test` leaves out, after it
+test-exhaustive: $(DEVICE_TESTS) ## run the slow tests that `make test` leaves out, after it
 	$(call pytest,$(BUILD)) --ignore tests/gpu --ignore tests/fresh -m exhaustive

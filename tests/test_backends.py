@@ -11,7 +11,8 @@ import pytest
 from matrix import CASES_2D, METHODS, assert_answers, solve_all
 from test_answers import PUBLISHED
 
-ON_HOST = {"OMP_TARGET_OFFLOAD": "DISABLED"}
+# PoCL's device without threads is the quicker on small meshes, and when ranks share cores.
+ON_HOST = {"OMP_TARGET_OFFLOAD": "DISABLED", "POCL_DEVICES": "basic"}
 DEVICES = ["opencl", "target"]
 MULTIGRID = {"solver": "mgcg"}
 SOLVERS = [method for method in METHODS if method.get("preconditioner", "none") == "none"]
@@ -32,7 +33,7 @@ def solve(build, driver, workers, jobs, answers):
     solved = solve_all(build, driver, workers, jobs, env=ON_HOST)
     assert_answers(solved, answers)
     for job, result in solved:
-        assert result["kernels"] == (driver if driver in DEVICES and job["kernels"] == "reference" else job["kernels"])
+        assert result["table"] == (driver if driver in DEVICES and job["kernels"] == "reference" else job["kernels"])
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3])
@@ -45,6 +46,11 @@ def test_every_solver_gives_the_known_answers(build, expected, driver, ranks):
 @pytest.mark.parametrize(("driver", "workers"), [("mpi", 1), ("hybrid", (2, 2))])
 def test_every_solver_runs_on_the_required_operations_alone(build, expected, driver, workers):
     solve(build, driver, workers, each(["point", "problem1-3d"], METHODS, "required"), expected | PUBLISHED)
+
+
+def test_no_solver_reads_a_halo_that_is_under_way(build, expected):
+    """In a debug build, such as that of `make test-asan`, those cells are NaN."""
+    solve(build, "omp", 2, each(["point"], SOLVERS) + each(["problem1-3d"], [MULTIGRID]), expected | PUBLISHED)
 
 
 @pytest.mark.parametrize("kernels", ["reference", "required"])

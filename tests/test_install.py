@@ -10,7 +10,7 @@ from installs import assert_drivers_work, fetch, link_basic_tools, needs_git, sh
 
 pytestmark = needs_git
 
-QUICKLY = ("NVCC=", "ISAS=baseline", "CFLAGS=-O0", "SIMD_FLAGS=-O0")
+QUICKLY = ("NVCC=", "OFFLOAD_FLAGS=", "ISAS=baseline", "CFLAGS=-O0", "SIMD_FLAGS=-O0")
 
 SMALL_SWEEP = """
 [runs]

@@ -3,6 +3,7 @@
 #include "comm/halo/shared.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void plan(hs_halo *halo, bool sends) {
     const hs_comm *comm = halo->comm;
@@ -88,6 +89,27 @@ static void unpack(const hs_halo *halo, hs_distance d, const hs_round *round, co
     }
 }
 
+#ifdef HS_DEBUG
+static const bool DEBUGGING = true;
+#else
+static const bool DEBUGGING = false;
+#endif
+
+// A kernel that reads a ghost cell while its exchange is under way then spoils the answer, rather
+// than finding a value that is nearly right. Bytes of all ones are a NaN in either precision.
+static void poison_ghosts(const hs_halo *halo, void *const fields[]) {
+    const hs_halo_shape *shape = &halo->shape;
+    for (hs_distance d = HS_NEAR; d <= HS_FAR && shape->from_tile == shape->to_tile; d++)
+        for (const hs_link *link = halo->in[d].at; link < halo->in[d].at + halo->in[d].count;
+             link++) {
+            void *nans = memset(hs_calloc(link->bytes, 1), 0xff, link->bytes);
+            for (int n = 0; n < shape->fields; n++)
+                halo->comm->kernels->unpack(&(hs_region){shape->to_tile, link->box, NULL},
+                                            shape->cell_bytes, nans, fields[n]);
+            free(nans);
+        }
+}
+
 void hs_halo_begin(hs_halo *halo, void *const from[]) {
     hs_comm *comm = halo->comm;
     const hs_round round = {comm->kernels, &halo->shape, ++halo->round, from};
@@ -95,6 +117,8 @@ void hs_halo_begin(hs_halo *halo, void *const from[]) {
         hs_shipping_begin(halo, from);
         return;
     }
+    if (DEBUGGING && from && comm->kernels->tuning.portable && !comm->kernels->on_device)
+        poison_ghosts(halo, from);
     const bool waits = comm->kernels->on_device && halo->funnel && !hs_funnel_idle(halo->funnel);
     if (waits)
         comm->kernels->wait(); // the kernels so far count as compute, not as packing

@@ -16,6 +16,13 @@ static int threads_across(const int64_t extent[3], int rows) {
     return across;
 }
 
+// The registers of CG's pass leave room for only a quarter as many groups at once. Any more would
+// run as a second wave, far behind their neighbours, whose rows would have left the cache.
+static int groups_for(int kernel, int most_groups) {
+    const bool heavy = kernel == HS_KERNEL_CG_PASS || kernel == HS_KERNEL_CG_PASS_WITH_U;
+    return heavy ? (int)hs_ceil_div(most_groups, 4) : most_groups;
+}
+
 hs_arguments hs_share_out(const hs_launch *launch, bool on_gpu, int most_groups) {
     hs_arguments args = launch->args;
     const int rows = on_gpu ? SHAPES[args.number].gpu_rows : 1, span = on_gpu ? 1 : HS_CPU_SPAN;
@@ -29,7 +36,7 @@ hs_arguments hs_share_out(const hs_launch *launch, bool on_gpu, int most_groups)
     args.threads = (hs_patches){across,
                                 down,
                                 {(int)columns, (int)lines, (int)args.extent[2]},
-                                (int)hs_min(patches, most_groups)};
+                                (int)hs_min(patches, groups_for(args.number, most_groups))};
     return args;
 }
 

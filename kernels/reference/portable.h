@@ -13,7 +13,8 @@ struct hs_launch {
     int sum_count; // 0 if there are none, or if they are to be dropped
 };
 
-// Shares out the launch's box among at most so many groups of threads.
+// Shares out the launch's box among at most so many groups of threads: for a GPU, eight for
+// each of its compute units.
 hs_arguments hs_share_out(const hs_launch *launch, bool on_gpu, int most_groups);
 
 // Fills in the required operations and the fused ones that have a portable kernel. Each calls the

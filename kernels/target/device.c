@@ -10,7 +10,7 @@
 #include <strings.h>
 
 // OpenMP cannot say how large a device is. So many groups fill any GPU of today.
-enum { GPU_GROUPS = 1024, HOST_GROUPS = 4, MOST_THREADS = GPU_GROUPS * HS_GPU_GROUP };
+enum { MOST_GROUPS = 1024, MOST_THREADS = MOST_GROUPS * HS_GPU_GROUP };
 
 static struct {
     int number;
@@ -110,7 +110,7 @@ static void add_up(double *partial, int groups, double *sums, int sum_count) {
 static void launch(const hs_launch *it) {
 #define REGION(name, function, sums, rows, flags) run_##name,
     static void (*const regions[])(hs_arguments, hs_operands, double *, int) = {HS_KERNELS(REGION)};
-    const hs_arguments args = hs_share_out(it, true, device.is_gpu ? GPU_GROUPS : HOST_GROUPS);
+    const hs_arguments args = hs_share_out(it, true, MOST_GROUPS);
     regions[args.number](args, it->fields, device.partial_sums, it->sum_count);
     if (it->sum_count > 0)
         add_up(device.partial_sums, args.threads.groups, it->sums, it->sum_count);

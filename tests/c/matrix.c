@@ -102,7 +102,7 @@ static void simulate(hs_comm *comm, void *context) {
     if (hs_comm_worker(comm) == 0) {
         printf("{\"converged\": %s, \"sound\": %s, \"fault\": \"%s\", ",
                converged ? "true" : "false", sound ? "true" : "false", fault.message);
-        printf("\"kernels\": \"%s\", ", hs_comm_kernels(comm)->name);
+        printf("\"table\": \"%s\", ", hs_comm_kernels(comm)->name);
         print_real("U", summary.U);
         print_real("U_bound", bounds.U);
         print_real("energy", summary.energy);

@@ -11,7 +11,7 @@
 #else
 #define HS_VECTOR_BYTES 16
 #endif
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__NVCOMPILER)
 #define IN_X86_REGISTERS
 #endif
 #endif
