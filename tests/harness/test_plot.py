@@ -37,8 +37,8 @@ def test_series_labels_base_and_title_are_the_users(texts):
 
 def test_the_legend_and_the_karp_flatt_panel_give_one_serial_fraction(texts):
     assert {"mpi (serial 10%)", f"{HYBRID} (serial 10%)"} <= set(texts("-y", "amdahl"))
-    ticks = [float(text) for text in texts("-y", "karp-flatt")[8:] if text.isdecimal()]
-    assert max(ticks) == 10
+    panel = texts("-y", "karp-flatt")
+    assert float(panel[panel.index("Karp-Flatt serial fraction (%)") - 1]) == 10  # The highest tick.
 
 
 def test_size_and_style_are_the_users(folder, tmp_path):
