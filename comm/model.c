@@ -18,10 +18,6 @@ static bool settle_threads(hs_model *model, hs_error *error) {
     if (hs_job_threads() > HS_MAX_PEERS || hs_job_ranks() > 1)
         return hs_fail(error, HS_EXIT_INPUT, "GPUs take at most %d threads, all in one process",
                        HS_MAX_PEERS);
-    if (model->gpu_buffers == HS_BUFFERS_HOST)
-        return hs_fail(error, HS_EXIT_INPUT,
-                       "--gpu-buffers host does not work with threads, which write to each "
-                       "other's GPUs");
     model->gpu_buffers = HS_BUFFERS_DEVICE;
     return true;
 }

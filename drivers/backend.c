@@ -8,6 +8,10 @@ const hs_tuning *hs_driver_tuning(const hs_driver *driver, bool reference_kernel
 }
 
 bool hs_driver_settle(const hs_driver *driver, hs_model *model, hs_error *error) {
+    if (driver->without_mpi) { // these two are then accepted, and have no effect
+        model->halo = HS_HALO_P2P;
+        model->gpu_buffers = HS_BUFFERS_AUTO;
+    }
     if (driver->host_buffers_only && model->gpu_buffers == HS_BUFFERS_DEVICE)
         return hs_fail(error, HS_EXIT_INPUT,
                        "--gpu-buffers device does not work with heatscale-%s: use host",

@@ -110,8 +110,8 @@ const hs_option hs_option_table[] = {
      .variant = true, .needs = HS_ON_CPU},
     {"gpu-buffers", .help = "where MPI finds a device's halos",
      CHOICE(model.gpu_buffers, hs_gpu_buffers_names), .fallback = "auto",
-     .variant = true, .needs = HS_ON_DEVICE},
-    {"device", 'd', .help = "use device N (default: by rank within the node)",
+     .variant = true, .needs = HS_ON_DEVICE | HS_WITH_MPI},
+    {"device", 'd', .help = "use device N (default: a node's workers take them in turn)",
      TEXT(device, hs_option_word), .value = "N", .needs = HS_ON_DEVICE},
 
     {"out", 'o', .heading = "Output", .help = "the log (default: tea.out)",

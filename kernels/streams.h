@@ -32,8 +32,8 @@ typedef struct {
     uint64_t idle_since;                 // as set by `mark`, or 0
     int stale_from;                      // 1 + the sender of a message with a wrong stamp, or 0
     int wrong_sums;
-    int gave_up;       // on a signal, and so waits for none again
-    unsigned arrivals; // for the back end
+    int gave_up;          // on a signal, and so waits for none again
+    unsigned arrivals[2]; // for the back end
 } hs_ledger;
 
 // The cells that one worker sends to another: each field's in turn, x fastest.

@@ -9,7 +9,7 @@ typedef struct {
     char bytes[128];
 } unique_id;
 
-enum { LEAST_VERSION = 21400 }; // 2.14, which captures sends and receives in graphs reliably
+enum { LEAST_VERSION = 21400 }; // 2.14
 
 static struct {
     void *communicators[2], *communicator; // for plain calls and for recordings; the one in use

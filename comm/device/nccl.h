@@ -7,8 +7,8 @@
 bool hs_nccl_open(hs_error *error);
 void hs_nccl_close(void);
 
-// Recordings have a communicator of their own. On one that has been in a graph, NCCL 2.28 mixed up
-// the messages of plain calls that followed each other without a wait.
+// Recordings have a communicator of their own. NCCL queues plain and recorded calls in different
+// ways, and with both on one communicator a run over sockets once got its messages out of order.
 void hs_nccl_for_recording(bool recording);
 
 // Both only add to the stream. The buffers lie in field memory.

@@ -200,15 +200,18 @@ void hs_shipping_end(hs_halo *halo, void *const to[]) {
     hs_comm *comm = halo->comm;
     const hs_device *device = comm->device;
     hs_shipment shipment = shipment_of(halo, IN, to);
-    shipment.marked = device->path == HS_VIA_NCCL && !halo->shipping->sent && shipment.count > 0;
-    if (shipment.marked)
-        device->streams->mark(device->ledger); // behind the work that hides the messages
-    device->streams->resume();
-    send_what_is_packed(comm);
+    if (device->path == HS_VIA_PEERS) {
+        if (!device->recording)
+            await_launches(halo);
+    } else {
+        shipment.marked = device->path == HS_VIA_NCCL && !halo->shipping->sent && shipment.count;
+        if (shipment.marked)
+            device->streams->mark(device->ledger); // behind the work that hides the messages
+        device->streams->resume();
+        send_what_is_packed(comm);
+    }
     if (device->path == HS_VIA_MPI)
         hs_funnel_finish(comm, halo->funnel, halo->round);
-    if (device->path == HS_VIA_PEERS && !device->recording)
-        await_launches(halo);
     hs_phase_enter(comm, HS_PHASE_COMPUTE);
     device->streams->unpack(&shipment);
     device->streams->join();

@@ -117,6 +117,7 @@ static const hs_kernels *fill_table(hs_error *error) {
     table.streams = &streams;
     add_order(&table, &streams);
     add_peers(&streams);
+    add_shared_sums(&streams);
     add_shipping_kernels(&streams);
     add_vector_kernels(&table);
     add_stencil_kernels(&table);

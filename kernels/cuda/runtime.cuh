@@ -138,6 +138,7 @@ template <auto kernel> int blocks_that_fit(int warps, int shared_bytes) {
 // Each file of kernels fills its own slots of the table.
 void add_order(hs_kernels *table, hs_streams *streams);
 void add_peers(hs_streams *streams);
+void add_shared_sums(hs_streams *streams);
 void add_shipping_kernels(hs_streams *streams);
 void add_vector_kernels(hs_kernels *table);
 void add_stencil_kernels(hs_kernels *table);

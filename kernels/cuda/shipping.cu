@@ -1,63 +1,30 @@
-// Packs and unpacks all of an exchange in one launch each, and adds up sums among peers.
+// Packs and unpacks all of an exchange in one launch each.
 //
-// A kernel that waits for a peer's signal spins. It has few blocks, so that on a shared GPU the
-// peer's kernels still find room.
+// A kernel that waits for a peer has few blocks, so that on a shared GPU the peer's still find
+// room.
 #include "kernels/cuda/pack.cuh"
+#include "kernels/cuda/signals.cuh"
 
 namespace hs_cuda {
 
-constexpr uint64_t PATIENCE = 20'000'000'000; // nanoseconds
-
-static DEVICE uint64_t nanoseconds(void) {
-    uint64_t now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)::"memory");
-    return now;
-}
-
-// Whichever GPU sees this thread's next store also sees all that the thread has seen so far.
-static DEVICE void publish(void) {
-    asm volatile("fence.acq_rel.sys;" ::: "memory");
-}
-
-static DEVICE void raise_signal(uint32_t *signal, uint32_t round) {
-    *(volatile uint32_t *)signal = round;
-}
-
-// After giving up, the stamp or the check term is found wrong, which fails the run.
-static DEVICE void await_signal(const uint32_t *signal, uint32_t round, hs_ledger *ledger) {
-    volatile int *gave_up = &ledger->gave_up;
-    const uint64_t start = nanoseconds();
-    for (unsigned polls = 1;; polls++) {
-        uint32_t seen;
-        asm volatile("ld.acquire.sys.u32 %0, [%1];" : "=r"(seen) : "l"(signal) : "memory");
-        if ((int32_t)(seen - round) >= 0)
-            return;
-        if (polls % 64 == 0 && (*gave_up || nanoseconds() - start > PATIENCE)) {
-            *gave_up = true;
-            return;
-        }
-    }
-}
-
-// ---- Halos
-
-enum { SHIP_THREADS = 512, MOST_PARCELS = 27 };
+enum { SHIP_THREADS = 512, AT_ONCE = 4, MOST_PARCELS = 27 };
 
 struct parcel_plan {
     unsigned start, end; // of its values, among those of all parcels
     unsigned width, height, depth;
+    bool stamped;
     int64_t first_index;
     char *buffers[2];
     size_t stamp_at;
     uint32_t *signal;
     int sender, receiver;
-    bool stamped;
 };
 
 struct shipment_plan {
     int count, field_count;
     unsigned values; // a value is one field's cell
-    bool signals, marked, ends_round;
+    bool single, marked, ends_round;
+    uint8_t signals; // the parcels that have one
     int64_t stride[3];
     void *fields[HS_MAX_SHIPPED_FIELDS];
     uint32_t *rounds;
@@ -68,7 +35,6 @@ struct shipment_plan {
 // A thread has several cells under way at once, since few blocks may have to move a whole level.
 template <typename T, bool PACKS>
 DEVICE void copy_cells(const shipment_plan &plan, uint32_t round) {
-    enum { AT_ONCE = 4 };
     const unsigned threads = gridDim.x * SHIP_THREADS;
     for (unsigned first = blockIdx.x * SHIP_THREADS + threadIdx.x; first < plan.values;
          first += AT_ONCE * threads) {
@@ -97,7 +63,7 @@ DEVICE void copy_cells(const shipment_plan &plan, uint32_t round) {
 }
 
 // True in the first thread of the block that finishes last.
-static DEVICE bool finishes_last(const shipment_plan &plan, bool publishes) {
+static DEVICE bool finishes_last(unsigned *arrivals, bool publishes) {
     __syncthreads();
     if (threadIdx.x > 0)
         return false;
@@ -105,17 +71,14 @@ static DEVICE bool finishes_last(const shipment_plan &plan, bool publishes) {
     if (!last) {
         if (publishes)
             asm volatile("fence.acq_rel.gpu;" ::: "memory"); // for the last block to pass on
-        last = atomicInc(&plan.ledger->arrivals, gridDim.x - 1) == gridDim.x - 1;
+        last = atomicInc(arrivals, gridDim.x - 1) == gridDim.x - 1;
     }
     if (last && publishes)
         publish();
     return last;
 }
 
-template <typename T>
-__global__ void __launch_bounds__(SHIP_THREADS)
-    pack_kernel(const __grid_constant__ shipment_plan plan) {
-    await_turn();
+template <typename T> DEVICE void pack_all(const shipment_plan &plan) {
     const uint64_t start = nanoseconds();
     const uint32_t round = *plan.rounds + 1;
     copy_cells<T, true>(plan, round);
@@ -124,7 +87,7 @@ __global__ void __launch_bounds__(SHIP_THREADS)
         *(uint64_t *)(parcel.buffers[round % 2] + parcel.stamp_at) =
             hs_stamp(round, parcel.sender, parcel.receiver);
     }
-    if (!finishes_last(plan, plan.signals))
+    if (!finishes_last(&plan.ledger->arrivals[0], plan.signals))
         return;
     for (int p = 0; p < plan.count; p++)
         if (plan.parcels[p].signal)
@@ -135,10 +98,7 @@ __global__ void __launch_bounds__(SHIP_THREADS)
     atomicAdd((unsigned long long *)&plan.ledger->pack, nanoseconds() - start);
 }
 
-template <typename T>
-__global__ void __launch_bounds__(SHIP_THREADS)
-    unpack_kernel(const __grid_constant__ shipment_plan plan) {
-    await_turn();
+template <typename T> DEVICE void unpack_all(const shipment_plan &plan) {
     hs_ledger *ledger = plan.ledger;
     const uint64_t marked = plan.marked ? *(volatile uint64_t *)&ledger->idle_since : 0;
     const uint64_t start = nanoseconds();
@@ -155,13 +115,76 @@ __global__ void __launch_bounds__(SHIP_THREADS)
     copy_cells<T, false>(plan, round);
     if (checks && stamp != hs_stamp(round, own->sender, own->receiver))
         atomicCAS(&ledger->stale_from, 0, 1 + own->sender);
-    if (!finishes_last(plan, false))
+    if (!finishes_last(&ledger->arrivals[1], false))
         return;
     if (plan.ends_round)
         *plan.rounds = round;
     atomicAdd((unsigned long long *)&ledger->halo_wait,
               arrived - (marked && marked < start ? marked : start));
     atomicAdd((unsigned long long *)&ledger->pack, nanoseconds() - arrived);
+}
+
+template <typename T, bool PACKS>
+__global__ void __launch_bounds__(SHIP_THREADS)
+    ship_kernel(const __grid_constant__ shipment_plan plan) {
+    await_turn();
+    PACKS ? pack_all<T>(plan) : unpack_all<T>(plan);
+}
+
+template <typename T>
+__global__ void __launch_bounds__(SHIP_THREADS)
+    exchange_kernel(const __grid_constant__ shipment_plan out,
+                    const __grid_constant__ shipment_plan in) {
+    await_turn();
+    pack_all<T>(out);
+    unpack_all<T>(in);
+}
+
+static_assert(2 * sizeof(shipment_plan) <= 4096, "the limit on a kernel's arguments");
+
+static int most_spinning_blocks(void) {
+    return (int)hs_max(context.multiprocessors * 3 / 4 / context.sharers, 1);
+}
+
+// A lone block need not find out whether it is the last.
+static int64_t blocks_for(unsigned values, int most) {
+    return values <= AT_ONCE * SHIP_THREADS ? 1 : hs_min(hs_ceil_div(values, SHIP_THREADS), most);
+}
+
+template <bool PACKS> static void launch_plan(const shipment_plan &plan) {
+    const int most = !PACKS && plan.signals ? most_spinning_blocks() : 2 * context.multiprocessors;
+    launch(plan.single ? ship_kernel<float, PACKS> : ship_kernel<double, PACKS>,
+           blocks_for(plan.values, most), SHIP_THREADS, 0, plan);
+}
+
+// While recording, a small packing for peers is held back, so that an unpacking right after it can
+// share its launch.
+static thread_local shipment_plan held;
+
+static void launch_held(void) {
+    launch_plan<true>(held);
+}
+
+static bool can_share_launch(const shipment_plan &plan) {
+    return context.recording && plan.signals == plan.count &&
+           plan.values <= (unsigned)most_spinning_blocks() * AT_ONCE * SHIP_THREADS;
+}
+
+static void start_packing(const shipment_plan &plan) {
+    launch_held_back();
+    held = plan;
+    context.held_back = launch_held;
+    if (!can_share_launch(plan))
+        launch_held_back();
+}
+
+static void start_unpacking(const shipment_plan &plan) {
+    if (context.held_back != launch_held || held.single != plan.single || !can_share_launch(plan))
+        return launch_plan<false>(plan);
+    context.held_back = NULL;
+    launch(plan.single ? exchange_kernel<float> : exchange_kernel<double>,
+           blocks_for(max(held.values, plan.values), most_spinning_blocks()), SHIP_THREADS, 0, held,
+           plan);
 }
 
 static void add_parcel(shipment_plan *plan, const hs_tile *tile, const hs_parcel &parcel) {
@@ -171,19 +194,19 @@ static void add_parcel(shipment_plan *plan, const hs_tile *tile, const hs_parcel
     if (start + values > INT32_MAX)
         hs_die("a halo of more than %d values is too large for a GPU", INT32_MAX);
     plan->values += (unsigned)values;
-    plan->signals |= parcel.signal != NULL;
+    plan->signals += parcel.signal != NULL;
     plan->parcels[plan->count++] = {start,
                                     plan->values,
                                     (unsigned)hs_box_extent(box, 0),
                                     (unsigned)hs_box_extent(box, 1),
                                     (unsigned)hs_box_extent(box, 2),
+                                    parcel.stamped,
                                     hs_tile_index(tile, box.lo[0], box.lo[1], box.lo[2]),
                                     {parcel.buffers[0], parcel.buffers[1]},
                                     parcel.stamp_at,
                                     parcel.signal,
                                     parcel.sender,
-                                    parcel.receiver,
-                                    parcel.stamped};
+                                    parcel.receiver};
 }
 
 // A halo has at most 26 neighbours, but a gathered level may have more parcels than a launch takes.
@@ -191,6 +214,7 @@ template <bool PACKS> static void ship(const hs_shipment *shipment) {
     for (int next = 0; next < shipment->count;) {
         shipment_plan plan = {};
         plan.field_count = shipment->field_count;
+        plan.single = shipment->cell_bytes == sizeof(float);
         plan.marked = shipment->marked && next == 0;
         plan.stride[1] = shipment->tile->stride[1];
         plan.stride[2] = shipment->tile->stride[2];
@@ -201,14 +225,7 @@ template <bool PACKS> static void ship(const hs_shipment *shipment) {
         while (next < shipment->count && plan.count < MOST_PARCELS)
             add_parcel(&plan, shipment->tile, shipment->parcels[next++]);
         plan.ends_round = next == shipment->count;
-
-        const bool single = shipment->cell_bytes == sizeof(float), spins = !PACKS && plan.signals;
-        const int64_t most =
-            spins ? context.multiprocessors * 3 / 4 / context.sharers : context.multiprocessors * 2;
-        const int64_t blocks = hs_max(hs_min(hs_ceil_div(plan.values, SHIP_THREADS), most), 1);
-        launch(PACKS ? (single ? pack_kernel<float> : pack_kernel<double>)
-                     : (single ? unpack_kernel<float> : unpack_kernel<double>),
-               blocks, SHIP_THREADS, 0, plan);
+        (PACKS ? start_packing : start_unpacking)(plan);
     }
 }
 
@@ -221,59 +238,9 @@ static void mark(hs_ledger *ledger) {
     launch(mark_kernel, 1, 1, 0, ledger);
 }
 
-// ---- Sums. Thread n serves term n and peer n.
-
-static_assert(HS_MAX_PEERS <= HS_MAX_TERMS, "a thread for each peer");
-
-static __global__ void sum_kernel(const __grid_constant__ hs_shared_sum sum) {
-    await_turn();
-    const int n = threadIdx.x;
-    const uint64_t start = sum.post || sum.peers > 1 ? nanoseconds() : sum.ledger->idle_since;
-    const uint32_t round = *sum.rounds + 1, side = sum.peers > 1 ? round % 2 : 0;
-    if (sum.post) {
-        const double term = n < sum.count ? sum.values[n] : hs_check_term(round, sum.worker);
-        for (int peer = 0; n <= sum.count && peer < sum.peers; peer++)
-            sum.boards[peer][sum.peer].terms[side][n] = term;
-        __syncthreads();
-        if (n < sum.peers) {
-            publish();
-            raise_signal(&sum.boards[n][sum.peer].signal, round);
-        }
-    }
-    if (!sum.collect) {
-        if (n == 0)
-            sum.ledger->idle_since = start;
-        return;
-    }
-
-    const hs_sum_slot *slots = sum.boards[sum.peer];
-    if (n < sum.peers)
-        await_signal(&slots[n].signal, round, sum.ledger);
-    __syncthreads();
-    double total = 0;
-#pragma unroll 4
-    for (int peer = 0; peer < sum.peers; peer++)
-        total += __ldcv(&slots[peer].terms[side][n]);
-    const bool wrong =
-        __syncthreads_or(n == sum.count && total != hs_check_total(round, sum.workers));
-    if (n < sum.count)
-        sum.values[n] = wrong ? NAN : total;
-    if (n > 0)
-        return;
-    *sum.rounds = round;
-    if (wrong)
-        sum.ledger->wrong_sums++;
-    atomicAdd((unsigned long long *)&sum.ledger->reduction, nanoseconds() - start);
-}
-
-static void add_up(const hs_shared_sum *sum) {
-    launch(sum_kernel, 1, HS_MAX_TERMS, 0, *sum);
-}
-
 void add_shipping_kernels(hs_streams *streams) {
     streams->pack = ship<true>;
     streams->unpack = ship<false>;
-    streams->sum = add_up;
     streams->mark = mark;
 }
 

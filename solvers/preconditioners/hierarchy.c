@@ -2,6 +2,12 @@
 
 #include "solvers/preconditioners/stencil.h"
 
+// Where exchanges are too cheap to hide, gathering a level pays only once it is smaller.
+static int least_extent(const hs_worker *worker) {
+    const int extent = worker->kernels->tuning.least_extent[worker->tile.dims - 2];
+    return hs_comm_hides_halos(worker->comm) ? extent : extent / 2;
+}
+
 static bool has_thin_tile(const hs_partition *partition, int axis, int64_t extent) {
     for (int p = 0; p < partition->grid[axis]; p += partition->group[axis])
         if (hs_partition_cut(partition, axis, p + 1) - hs_partition_cut(partition, axis, p) <
@@ -99,7 +105,7 @@ static hs_level *build(hs_worker *worker, hs_level_part *given, bool finest,
     hs_level_part *own = given;
     given->z = new_floats(worker, given);
     // Even the finest tiles must be two cells thick, so that each holds a coarse cell.
-    if (gather(&partition, finest ? 2 : worker->kernels->tuning.least_extent[partition.dims - 2])) {
+    if (gather(&partition, finest ? 2 : least_extent(worker))) {
         own = new_stage(worker, &partition, finest);
         own->z = new_floats(worker, own);
     }

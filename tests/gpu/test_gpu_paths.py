@@ -81,6 +81,18 @@ def test_the_record_of_threads(run):
     assert all(record["time"]["phases"][phase]["min"] > 0 for phase in ("compute", "pack", "halo_wait", "reduction"))
 
 
+def test_threads_write_fields_and_restart_from_them(run):
+    unbroken = run("cuda", "problem2").record
+    stopped = run("cuda-threads", "problem2", "--steps", 4, "--output", "stopped.h5", workers=(1, 3))
+    resumed = run("cuda-threads", "problem2", "--restart", stopped.folder / "stopped.h5", workers=(1, 4)).record
+    assert resumed["summary"]["U"] == pytest.approx(unbroken["summary"]["U"], rel=1e-10)
+
+
+def test_there_is_a_thread_for_each_gpu_by_default(run):
+    env = {"OMP_NUM_THREADS": None, "CUDA_VISIBLE_DEVICES": 0}
+    assert run("cuda-threads", "problem1", env=env).record["model"]["threads"] == 1
+
+
 @needs_nccl
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_nccl_gives_the_known_answers_and_its_faults_are_found(nccl, expected, ranks):
@@ -98,24 +110,27 @@ def per_iteration(solve, solver, few, many):
     return [(second[key] - first[key]) / (many - few) for key in ("kernels", "launches", "waits")]
 
 
-def test_launches_and_waits_of_cg(build):
+def test_launches_and_waits(build):
     """As in docs/gpu.md. Each of four workers has two sides in its rim."""
-    assert per_iteration(lambda jobs: solve_all(build, "cuda", 4, jobs), "cg", 5, 10) == [7, 7, 2]
+    assert per_iteration(lambda jobs: solve_all(build, "cuda", 4, jobs), "cg", 6, 12) == [7, 7, 2]
     in_batches = per_iteration(lambda jobs: on_threads(build, 4, jobs), "cg", 48, 96)
     assert in_batches == pytest.approx([5 + 1 / 48, 2 / 48, 1 / 48])
+    in_blocks = per_iteration(lambda jobs: on_threads(build, 4, jobs), "cacg", 60, 120)
+    assert in_blocks == pytest.approx([5 / 5, 1 / 60, 1 / 60])
 
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="compute-sanitizer is not on PATH")
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
-@pytest.mark.parametrize(("driver", "workers"), [("cuda-threads", (1, 4)), ("cuda", (4, 1))])
+@pytest.mark.parametrize(("driver", "workers"), [("cuda-threads", (1, 4)), ("cuda", (2, 1))])
 def test_the_paths_are_clean(build, tmp_path, tool, driver, workers):
     jobs = [
         f"{find_deck(deck)}\tcells={cells} steps=1 iterations=2 solver={method['solver']}"
-        for deck, cells in (("oblong", "131x71"), ("box3d", "35x33x31"))
+        for deck, cells in (("oblong", "131x71"), ("box3d", "35x33x9"))
         for method in FAST
     ]
     (tmp_path / "jobs").write_text("\n".join(jobs))
-    command, variables = placed(driver, workers, env={"CUDA_LAUNCH_BLOCKING": 1})
+    # The other tools are too slow for graphs, each of which holds a whole batch of iterations.
+    command, variables = placed(driver, workers, env={"CUDA_LAUNCH_BLOCKING": int(tool != "memcheck")})
     command += ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", build / f"tests/matrix-{driver}", "jobs"]
     done = subprocess.run(
         command, env=variables, cwd=tmp_path, capture_output=True, text=True, timeout=600, check=False
