@@ -27,11 +27,11 @@ def alone(build, family):
 
 
 def test_narrow_gaps_take_few_iterations_to_the_answer_of_cg(build, family, alone):
-    """With piecewise constant transfers these decks take 22 to 242."""
+    """With piecewise constant transfers alone, all but the two mildest take 30 to 160."""
     by_cg = solve_all(build, "omp", 1, [job | {"solver": "cg", "preconditioner": "jac_diag"} for job in family])
     for (job, result), (_, other) in zip(alone, by_cg, strict=True):
         assert result["converged"], job
-        assert result["iterations"][0] <= (30 if "discs" in job["deck"].name else 24), job
+        assert result["iterations"][0] <= 25, job
         assert result["U"] == pytest.approx(other["U"], rel=1e-10), job
 
 

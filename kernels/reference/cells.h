@@ -20,9 +20,12 @@ typedef HS_GLOBAL const double *hs_doubles;
 typedef HS_GLOBAL const float *hs_floats;
 typedef HS_GLOBAL const hs_cg_state *hs_cg_scalars;
 
-#if defined(__OPENCL_C_VERSION__) || defined(__clang__) || defined(__CUDACC__)
+#if defined(__OPENCL_C_VERSION__) || defined(__clang__) || defined(__CUDA_ARCH__)
 #define HS_UNROLLED _Pragma("unroll")
 #define HS_ROLLED _Pragma("unroll 1")
+#elif defined(__CUDACC__) // the host's half of a CUDA file, whose two compilers share no such pragma
+#define HS_UNROLLED
+#define HS_ROLLED
 #else
 #define HS_UNROLLED _Pragma("GCC unroll 8")
 #define HS_ROLLED _Pragma("GCC unroll 1")

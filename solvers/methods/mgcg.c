@@ -17,17 +17,19 @@ typedef struct {
 } multigrid;
 
 // Coarse levels add a third to the finest in 2D and a seventh in 3D, more where cells are oblong.
-// The materials are not known yet, so the traffic is that of the plainest cycle.
+// The materials are not known yet, so these are the figures of a mesh without gaps, and the traffic
+// leaves out what hs_v_cycle_extra_bytes counts.
 static hs_cost cost(const hs_method *method, const hs_conditions *given) {
     (void)method;
     const int dims = given->dims;
     const double coarse = 1.0 / ((1 << dims) - 1), vector = 4 * (1 + coarse);
     const double stencil = dims * vector + 4 * coarse, fields = stencil + 3 * vector;
+    const double weighted = 2; // the stages and pairs of the coarse levels
     const double cycle = 2 * stencil + 5 * vector + 8 * coarse;
     // Unblocked, the residual and all steps but one each way read x again, and the steps write it.
     const double saved = (2 * HS_FINE_SMOOTHING - 1) * (stencil + 3 * vector) + vector;
     return (hs_cost){.ghosts = hs_smoothing_ghosts(HS_FINE_SMOOTHING),
-                     .fields = fields + 8 + given->tuning->relax_scratch * vector,
+                     .fields = fields + weighted + 8 + given->tuning->relax_scratch * vector,
                      .working_set = fields + 32,
                      .traffic = given->tuning->mixed_pcg_bytes + cycle,
                      .applications = 2 * HS_FINE_SMOOTHING + 2,

@@ -11,7 +11,7 @@
 // By its number of steps, the eigenvalues that one pass damps most. They belong to the errors that
 // are too rough for the coarser level. Those from there up to 2 still shrink.
 static const hs_spectrum ROUGH[] = {
-    [HS_FINE_SMOOTHING] = {0.52, 1.85}, [HS_MAX_SMOOTHING] = {0.22, 1.85}};
+    [HS_FINE_SMOOTHING] = {0.52, 1.8}, [HS_MAX_SMOOTHING] = {0.22, 1.85}};
 
 // The finest level is the only one if its faces sum to at most this.
 static const double EASY_FACES = 2;
@@ -87,6 +87,8 @@ static double halve_softest_axes(hs_worker *worker, const hs_region *all, const 
         stiffness[d] = all->tile->mesh[d] > 1 ? sums[2 * d + 1] / sums[2 * d] : INFINITY;
         least = fmin(least, stiffness[d]);
     }
+    if (!isfinite(least)) // a faulty reduction, which will fail the run
+        return 0;
     for (int d = 0; d < dims; d++) {
         level->shift[d] = stiffness[d] <= STIFFER * least;
         greatest = fmax(greatest, level->shift[d] ? stiffness[d] : 0);
