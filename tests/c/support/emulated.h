@@ -13,4 +13,4 @@ enum {
 };
 
 // Valid until the next call.
-const hs_kernels *emulated_device(const hs_kernels *host, int features);
+const hs_kernels *emulated_device(const hs_kernels *plain, int features);
