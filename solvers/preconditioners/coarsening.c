@@ -79,12 +79,12 @@ static bool has_gaps(hs_worker *worker, const hs_region *all, const hs_stencil *
 static double halve_softest_axes(hs_worker *worker, const hs_region *all, const hs_stencil *A,
                                  hs_coarsening *level) {
     const int dims = all->tile->dims;
-    double sums[6], stiffness[3], least = INFINITY, greatest = 0;
+    double sums[3][2], stiffness[3], least = INFINITY, greatest = 0;
     for (int d = 0; d < dims; d++)
-        worker->kernels->stiffness(&(hs_region){all->tile, all->box, all->sums + 2 * d}, A, d);
-    hs_total(worker, sums, 2 * dims);
+        worker->kernels->stiffness(&(hs_region){all->tile, all->box, all->sums + 2L * d}, A, d);
+    hs_total(worker, (double *)sums, 2 * dims);
     for (int d = 0; d < dims; d++) {
-        stiffness[d] = all->tile->mesh[d] > 1 ? sums[2 * d + 1] / sums[2 * d] : INFINITY;
+        stiffness[d] = all->tile->mesh[d] > 1 ? sums[d][1] / sums[d][0] : INFINITY;
         least = fmin(least, stiffness[d]);
     }
     if (!isfinite(least)) // a faulty reduction, which will fail the run
