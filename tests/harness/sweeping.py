@@ -84,17 +84,18 @@ def script(path, body):
 
 
 def build_with_a_gpu_driver(folder):
-    """A build folder in which the MPI driver also plays the simulator's, and one for GPUs that cannot keep A p."""
+    """A build folder in which CPU drivers also play the simulator's, and those for GPUs, which cannot keep A p."""
     (build := folder / "build").mkdir()
     for name in ("mpi", "omp", "hybrid", "bind"):
         (build / f"heatscale-{name}").symlink_to(BUILD / f"heatscale-{name}")
     (build / "heatscale-smpi").symlink_to(BUILD / "heatscale-mpi")
-    body = f"""case "$*" in
---describe) {BUILD}/heatscale-mpi --describe | sed 's/"device": *false/"device": true/';;
+    for name, plays in {"cuda": "mpi", "cuda-threads": "omp"}.items():
+        body = f"""case "$*" in
+--describe) {BUILD}/heatscale-{plays} --describe | sed 's/"device": *false/"device": true/';;
 *"--cg-form keep"*) exit 2;;
-*) exec {BUILD}/heatscale-mpi "$@";;
+*) exec {BUILD}/heatscale-{plays} "$@";;
 esac"""
-    script(build / "heatscale-cuda", body)
+        script(build / f"heatscale-{name}", body)
     return build
 
 

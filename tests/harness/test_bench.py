@@ -90,6 +90,12 @@ def test_preconditioners_run_on_the_first_shape_with_one_driver(tmp_path, monkey
     }
 
 
+def test_each_driver_gets_the_variants_that_it_accepts(tmp_path, monkeypatch):
+    points = planned(tmp_path, monkeypatch, solvers="mgcg", drivers="mpi,omp", dims="2", shapes="prime")
+    variants = [value for point in points for _, value in point.series.options]
+    assert variants == ["neighbor", "rma", "shm", "loop"]
+
+
 def test_a_selection_is_run_and_printed(tmp_path):
     parts = "solves,start-up,set-up,output,restart"
     options = f"--parts {parts} --solvers cg --drivers omp --dims 3 --shapes prime --workers 1 -o out"

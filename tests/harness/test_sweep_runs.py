@@ -104,9 +104,11 @@ def test_other_inherited_variables_get_another_default_folder(tmp_path):
     assert len(list((tmp_path / "heatscale-results").iterdir())) == 2
 
 
-def test_what_a_good_run_leaves_behind_is_ended_before_the_next(tmp_path):
+@pytest.mark.parametrize("start", ["", "setsid env -i"])
+def test_what_a_good_run_leaves_behind_is_ended_before_the_next(tmp_path, start):
+    """A process without variables looks as any process does while it is in execve."""
     body = f"""cd {tmp_path}; test -f pid && grep -qs '^State:.[RS]' /proc/$(cat pid)/status && exit 1
-sleep 300 & echo $! >pid; echo took 1"""
+{start} sleep 300 & echo $! >pid; sleep {0.2 if start else 0}; echo took 1"""
     sweep(tmp_path, outside(script(tmp_path / "x", body), runs=ONCE.replace("= 1", "= 2")), ALONE)
     assert [run.counts for run in stored(tmp_path).runs] == [True, True]
 
@@ -276,7 +278,7 @@ def test_init_describes_this_computer(tmp_path):
     heatscale(tmp_path, "init", "here.toml", "--local")
     assert "exists" in heatscale(tmp_path, "init", "here.toml", "--local", exit=2)
     drafted, found = (heatscale(tmp_path, "sweep", "quick", "--dry-run", *more) for more in (["-m", "here"], []))
-    assert drafted == re.sub(r" --expect=\S+", "", found)
+    assert re.sub(r" --expect=\S+", "", drafted) == found
 
 
 def test_a_simulated_cluster(tmp_path):

@@ -129,8 +129,8 @@ def test_tealeafs_models_may_join_the_portability_sweep(tmp_path, programs, join
     arguments = ["sweep", "portability", "-m", "node", "--dry-run", *(f"--program={name}=true" for name in programs)]
     output = heatscale(tmp_path, *arguments, env={"HEATSCALE_BUILD": build_with_a_gpu_driver(tmp_path)})
     titles = [line.split(": ")[1] for line in output.splitlines() if line.startswith("# beside TeaLeaf: ")]
-    assert [title.split(", ")[0] for title in titles] == ["mpi", "mpi", "cuda", *joined] * bool(joined)
-    assert [title.split(", ")[-2] for title in titles[3:]] == ["2 workers", "1 worker"] * bool(joined)
+    assert [title.split(", ")[0] for title in titles] == ["mpi", "mpi", "cuda", "cuda-threads", *joined] * bool(joined)
+    assert [title.split(", ")[-2] for title in titles[4:]] == ["2 workers", "1 worker"] * bool(joined)
     assert "# cg 2D: cuda, 1 worker" in output
 
 

@@ -5,11 +5,13 @@ import json
 import math
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from heatscale.bench.decks import write_stretched_deck
+from heatscale.bench.decks import stock_deck, write_stretched_deck
 from heatscale.errors import InputError
+from heatscale.sweep import host
 from heatscale.sweep.drivers import Driver, ask, available_drivers, described_drivers, named_driver
 from heatscale.sweep.machine import Machine
 from heatscale.sweep.settings import Table, build_folder, choice
@@ -129,13 +131,24 @@ def _work(iterations: int, shape: str) -> dict[str, int]:
     return {"steps": math.ceil(scale), "iterations": math.ceil(iterations * min(1, scale))}
 
 
+@cache
+def _other_choices(driver: Path, option: str, choices: tuple[str, ...]) -> list[str]:
+    """Beside the default. A driver also lists those that only other drivers have."""
+    plans = {name: [str(driver), str(stock_deck(2)), f"--{option}", name, "--plan", "1"] for name in choices[1:]}
+    return [name for name, command in plans.items() if host.ask(command).returncode == 0]
+
+
 def _series(selection: Selection, drivers: list[Driver], shape: str, solver: str) -> list[dict[str, Any]]:
-    """Shapes and preconditioners try the kernels, which the CPU drivers share, so only `full` gives them to each."""
+    """Shapes and preconditioners try the kernels, which drivers share, so only `full` gives them to each."""
     if shape != selection.shapes[0] and not selection.full:
-        return [{"drivers": driver.name} for driver in drivers if driver == drivers[0] or driver.device]
+        return [{"drivers": drivers[0].name}]
     series = []
     for driver in drivers:
         names = [*OF_MODELS * (not driver.device), *OF_KERNELS * (selection.full or driver == drivers[0])]
-        others = [{name: driver.variants[name].choices[1:]} for name in names if driver.has(name, solver)]
+        others = [
+            {name: _other_choices(driver.path, name, tuple(driver.variants[name].choices))}
+            for name in names
+            if driver.has(name, solver)
+        ]
         series.append({"drivers": driver.name, "variants": [{}, *others]})
     return series
