@@ -65,7 +65,7 @@ static void update_two(bench *on) {
     on->kernels->descend(&on->at, 0.5, on->arrays[0], on->arrays[1], on->arrays[2], on->arrays[3]);
 }
 
-// Four times the caches each, unless that would take over half the memory.
+// Each array is four times the size of the caches, unless they would take over half the memory.
 static int64_t rows_per_worker(hs_comm *comm, double cache_in_use) {
     const hs_ranks *job = comm->job;
     const int sharers = (job->simulated ? job->ranks : job->node_ranks) * comm->team_size;
@@ -75,7 +75,8 @@ static int64_t rows_per_worker(hs_comm *comm, double cache_in_use) {
     return (int64_t)ceil(fmin(bytes[0] / comm->workers, -bytes[1]) / (ROW * sizeof(double)));
 }
 
-// Writes go only to lines that have just been read, as in the solvers, so no traffic is hidden.
+// Writes go only to lines that have just been read, as in the solvers. So the cache fetches no line
+// that the count of bytes leaves out.
 static double memory_bandwidth(bench *on, double cache_in_use) {
     static const struct {
         action *act;

@@ -131,7 +131,7 @@ def test_every_placement_under_every_launcher(tmp_path, interleaved):
         "hydra.toml": 'launcher_command = "mpiexec.hydra"',
         "touch.toml": STUDY + FIRST_TOUCH,
         "masked.toml": STUDY + '[[study]]\nworkers = 2\nplacement = "spread"\ndrivers = ["mpi", "omp"]',
-        "slurm.conf": CONFIG.format(folder="/dev/shm/slurm", host="localhost", hardware=hardware),
+        "slurm.conf": CONFIG.format(folder="/dev/shm/slurm", host="localhost", hardware=hardware) + "TmpFS=/dev/shm",
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text)
@@ -143,7 +143,8 @@ def test_every_placement_under_every_launcher(tmp_path, interleaved):
 heatscale init cluster.toml
 echo 'walltime = "30m"' >>cluster.toml
 SLURM_MPI_TYPE=pmix heatscale sweep sweep.toml -m cluster.toml -o slurm --no-report
-while [ -n "$(squeue --noheader)" ]; do sleep 5; done
+while [ -n "$(squeue --noheader)" ]; do sleep 20; done
+ip address del 127.0.0.2/8 dev lo  # Slurm needs a second address, and Open MPI takes loopback only if it has none.
 heatscale sweep touch.toml -o touch --no-report
 taskset -c 2,3,6,7,13 heatscale sweep masked.toml -o masked --no-report
 heatscale sweep sweep.toml -o openmpi --no-report
