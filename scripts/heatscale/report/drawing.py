@@ -1,5 +1,6 @@
 """Draws every figure of a report into figures/."""
 
+import gc
 import os
 import signal
 import warnings
@@ -61,6 +62,7 @@ def _stem(folder: Path, name: str, kind: str) -> Path:
 
 def _start_drawing(studies: dict[str, Scaling]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool.
+    gc.set_threshold(100_000)  # A figure makes many objects that all live until it is saved.
     _studies.update(studies)
 
 
