@@ -8,6 +8,7 @@ from sweeping import ALONE, ONCE, needs_two_cores, script, stored, sweep, toml
 
 from conftest import BUILD, ROOT
 from heatscale.agreement import cross_check
+from heatscale.grouping import grouped
 from heatscale.results import Layout, Point, Run, Series, Study
 from random_decks import random_deck
 
@@ -116,6 +117,9 @@ def test_healthy_fixed_work_is_kept_across_layouts_and_mirrors(tmp_path):
     sweep(tmp_path, text + '[[study]]\nkind = "strong"\n[[study]]\nkind = "weak"', ALONE)
     runs = stored(tmp_path).runs
     assert [each.counts for each in runs] == [True] * 16
+    by_goal = grouped(runs, lambda each: each.point.goal).values()
+    across_mirrors = [group for group in by_goal if len({each.point.copies for each in group}) > 1]
+    assert [group[0].point.series.label for group in across_mirrors] == ["cg, preconditioner=none"]
     assert not any(each.unchecked for each in runs if each.point.series.label == "cg, preconditioner=none")
 
 
@@ -149,7 +153,7 @@ def test_healthy_runs_on_random_decks_never_disagree(tmp_path, first):
 
 
 @needs_two_cores
-@pytest.mark.parametrize("key", ["U", "checksum"])
+@pytest.mark.parametrize("key", [pytest.param("U", marks=pytest.mark.exhaustive), "checksum"])
 def test_fixed_work_that_differs_between_mirrors_gives_no_point(tmp_path, key):
     """The wrapper stands for a fault that a run's own checks miss."""
     spoil = f"""awk '/"{key}":/ {{ sub(/[0-9][0-9.e+-]*/, $2 * 1.02) }} 1' record.json >new && mv new record.json"""

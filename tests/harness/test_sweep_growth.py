@@ -1,5 +1,6 @@
 """Result folders that take in more of a sweep."""
 
+import pytest
 from sweeping import ALONE, ONCE, heatscale, script, stored, sweep, toml
 
 from conftest import BUILD
@@ -48,6 +49,7 @@ def test_a_change_under_an_old_name_is_refused_and_a_new_name_takes_it(tmp_path)
     assert [label for _, _, label, _ in runs(tmp_path)] == ["omp", "with A"]
 
 
+@pytest.mark.exhaustive
 def test_a_second_build_may_join_but_not_replace_the_first(tmp_path):
     script(tmp_path / "other/heatscale-omp", f'exec {BUILD}/heatscale-omp "$@"')
     text, other = ONCE + SIZES + 'cells = "10x10"\n', '{ label = "other", build = "other" }'

@@ -123,7 +123,10 @@ def test_variants_go_to_the_solvers_that_have_them(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("programs", "joined"), [([], []), (["raja-gpu", "sycl-cpu"], ["sycl-cpu", "raja-gpu"])])
+@pytest.mark.parametrize(
+    ("programs", "joined"),
+    [pytest.param([], [], marks=pytest.mark.exhaustive), (["raja-gpu", "sycl-cpu"], ["sycl-cpu", "raja-gpu"])],
+)
 def test_tealeafs_models_may_join_the_portability_sweep(tmp_path, programs, joined):
     (tmp_path / "node.toml").write_text(GPU_NODE)
     arguments = ["sweep", "portability", "-m", "node", "--dry-run", *(f"--program={name}=true" for name in programs)]
