@@ -15,7 +15,7 @@ static hwloc_obj_t *spread_cores(const hs_node *node, hwloc_obj_t parent, int co
                                  hwloc_obj_t *chosen) {
     if (count == 0)
         return chosen;
-    if (parent->depth == node->core_depth) {
+    if (parent->depth == node->core_depth || parent->arity == 0) {
         *chosen = parent;
         return chosen + 1;
     }
@@ -78,12 +78,12 @@ static hwloc_bitmap_t share_of(const hs_node *node, hwloc_const_bitmap_t cpus, i
 static bool share_near_cores(const hs_node *node, int ranks, hs_place *map) {
     for (int rank = 0; rank < ranks; rank++) {
         hwloc_const_bitmap_t near = node->near_gpu[map[rank].gpu];
-        int index = 0, sharers = 0;
+        int index = 0, sharers = 1;
         for (int other = 0; other < ranks; other++) {
             const bool same = hwloc_bitmap_isequal(near, node->near_gpu[map[other].gpu]);
             if (!same && hwloc_bitmap_intersects(near, node->near_gpu[map[other].gpu]))
                 return false;
-            sharers += same;
+            sharers += same && other != rank;
             index += same && other < rank;
         }
         if (cores_in(node, near) < sharers)
