@@ -29,8 +29,6 @@ ARM_PROGRAMS = $(CPU_PROGRAMS) $(UNIT_TESTS) $(BINDER)
 ARM_SETTINGS = CC=$(ARM_CC) MPICC=$(ARM_CC) CPPFLAGS='$(ARM_HEADERS:%=-isystem $(ARM_ROOT)/usr/include/%)' \
     $(addsuffix _CFLAGS=,HDF5 HWLOC JANSSON CMOCKA) HDF5_LIBS=-lhdf5_serial LDLIBS=-lmpich \
     LDFLAGS='-L$(ARM_ROOT)/usr/lib/aarch64-linux-gnu -Wl,--as-needed,--allow-shlib-undefined'
-ARM_TESTS ?= $(addprefix tests/test_answers.py::test_, 'every_method_solves_the_cases[mpi-2]' \
-    'every_method_solves_in_3d[omp-2]' 'cg_matches_tealeaf[hybrid-2]')
 
 $(ARM_ROOT):
 	tests/emulated/get-arm-libraries $(@D)
@@ -44,7 +42,8 @@ aarch64: | $(ARM_ROOT)
 
 test-aarch64: aarch64 ## run the C tests and the known answers on an emulated Arm CPU
 	@$(call run_each,$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/aarch64/run/%))
-	HEATSCALE_MPIEXEC=mpiexec.hydra UCX_TLS=self,posix $(call pytest,$(BUILD)/aarch64/run) $(ARM_TESTS)
+	HEATSCALE_MPIEXEC=mpiexec.hydra UCX_TLS=self,posix $(call pytest,$(BUILD)/aarch64/run) \
+	    tests/test_emulated_cpu.py -m platform
 
 # ---- Another MPI, whose mpicc and mpiexec are in $(OTHER_MPI)/bin
 
