@@ -272,21 +272,18 @@ typedef struct {
 } hs_kernels;
 
 // Every operation on a region is in one of these lists, or table.c does not compile.
+// clang-format off
 #define HS_WEIGHTED_OPERATIONS(X)                                                                  \
     X(count_gaps) X(stiffness) X(coarsen_along) X(restrict_along) X(prolong_along)
 #define HS_REQUIRED_OPERATIONS(X)                                                                  \
-    X(pack)                                                                                        \
-    X(unpack)                                                                                      \
-    X(fill)                                                                                        \
-    X(axpby) X(dot) X(mix) X(apply) X(residual) X(precondition) X(assemble) X(coarsen)             \
-        HS_WEIGHTED_OPERATIONS(X)
+    X(pack) X(unpack) X(fill) X(axpby) X(dot) X(mix) X(apply) X(residual) X(precondition)          \
+    X(assemble) X(coarsen) HS_WEIGHTED_OPERATIONS(X)
 #define HS_PART_OPERATIONS(X)                                                                      \
     X(convert) X(apply_diagonal) X(relax_step) X(prolong) X(restrict_residual)
 #define HS_FUSED_OPERATIONS(X)                                                                     \
-    X(descend)                                                                                     \
-    X(pipe_update)                                                                                 \
-    X(cg_pass) X(relax_runs) X(operator_dots) X(pcg_step) X(relax) X(sstep_moments)                \
-        X(sstep_iterate)
+    X(descend) X(pipe_update) X(cg_pass) X(relax_runs) X(operator_dots) X(pcg_step) X(relax)       \
+    X(sstep_moments) X(sstep_iterate)
+// clang-format on
 
 // The last step of filling a table: puts required operations together in place of each fused one
 // that it lacks. Returns the table, or NULL with the name of an entry that it cannot do without.

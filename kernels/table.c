@@ -19,6 +19,7 @@ static const char *first_missing(const hs_kernels *table) {
         ALWAYS(allocate_staging) ALWAYS(release_staging)
         ALWAYS(clear) ALWAYS(upload) ALWAYS(download) ALWAYS(wait) ALWAYS(busy)
         UNLESS(!table->record, finish) UNLESS(!table->record, replay) UNLESS(!table->record, discard)
+        UNLESS(!table->tuning.portable, launch)
         HS_REQUIRED_OPERATIONS(ALWAYS)
         UNLESS(table->operator_dots && table->pcg_step, convert)
         UNLESS(table->cg_pass && table->sstep_moments, apply_diagonal)

@@ -19,6 +19,11 @@ METHODS = [
     {"solver": "jacobi", "max_iters": 10**6},
     {"solver": "mgcg"},
 ]
+SOLVERS = [method for method in METHODS if method.get("preconditioner", "none") == "none"]
+
+
+def each(decks, methods):
+    return [{"deck": deck, **method} for deck in decks for method in methods]
 
 
 def solve_all(build, driver, workers, jobs, launcher=None, env=None, timeout=400):

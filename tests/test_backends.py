@@ -1,5 +1,6 @@
 """The portable kernels: as `--kernels reference`, on OpenCL, and under OpenMP offload on the host."""
 
+import functools
 import json
 import os
 import re
@@ -8,14 +9,23 @@ import subprocess
 
 import pytest
 
-from matrix import CASES_2D, METHODS, assert_answers, solve_all
+from conftest import find_deck
+from matrix import CASES_2D, METHODS, SOLVERS, assert_answers, each, solve_all
 from test_answers import PUBLISHED
 
 # PoCL's device without threads is the quicker on small meshes, and when ranks share cores.
 ON_HOST = {"OMP_TARGET_OFFLOAD": "DISABLED", "POCL_DEVICES": "basic"}
 DEVICES = ["opencl", "target"]
 MULTIGRID = {"solver": "mgcg"}
-SOLVERS = [method for method in METHODS if method.get("preconditioner", "none") == "none"]
+
+
+@functools.cache
+def has_opencl_device(build):
+    command = [build / "heatscale-opencl", find_deck("problem1"), "--out", os.devnull]
+    return (
+        b"finds no device"
+        not in subprocess.run(command, env=os.environ | ON_HOST, capture_output=True, check=False).stderr
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -23,17 +33,14 @@ def _needs_its_driver(request, build):
     driver = getattr(request.node, "callspec", None) and request.node.callspec.params.get("driver")
     if driver in DEVICES and not (build / f"heatscale-{driver}").exists():
         pytest.skip(f"heatscale-{driver} is not built")
+    if driver == "opencl" and not has_opencl_device(build):
+        pytest.skip("there is no OpenCL device")
 
 
-def each(decks, methods, kernels="reference"):
-    return [{"deck": deck, **method, "kernels": kernels} for deck in decks for method in methods]
-
-
-def solve(build, driver, workers, jobs, answers):
-    solved = solve_all(build, driver, workers, jobs, env=ON_HOST)
+def solve(build, driver, workers, jobs, answers, kernels="reference"):
+    solved = solve_all(build, driver, workers, [job | {"kernels": kernels} for job in jobs], env=ON_HOST)
     assert_answers(solved, answers)
-    for job, result in solved:
-        assert result["table"] == (driver if driver in DEVICES and job["kernels"] == "reference" else job["kernels"])
+    assert {result["table"] for _, result in solved} == {driver if driver in DEVICES else kernels}
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3])
@@ -45,7 +52,7 @@ def test_every_solver_gives_the_known_answers(build, expected, driver, ranks):
 
 @pytest.mark.parametrize(("driver", "workers"), [("mpi", 1), ("hybrid", (2, 2))])
 def test_every_solver_runs_on_the_required_operations_alone(build, expected, driver, workers):
-    solve(build, driver, workers, each(["point", "problem1-3d"], METHODS, "required"), expected | PUBLISHED)
+    solve(build, driver, workers, each(["point", "problem1-3d"], METHODS), expected | PUBLISHED, "required")
 
 
 def test_no_solver_reads_a_halo_that_is_under_way(build, expected):
@@ -59,8 +66,8 @@ def test_the_portable_kernels_run_in_parallel_loops(build, kernels):
     jobs = [{"deck": deck, "cells": cells, "steps": 1} for deck, cells in (("oblong", "70x61"), ("box3d", "17x16x15"))]
     tuned = {job["deck"]: {"U": result["U"]} for job, result in solve_all(build, "omp", 1, jobs)}
     methods = [method for method in METHODS if method["solver"] != "jacobi"]
-    jobs = [{**job, **method, "kernels": kernels, "threading": "loop"} for job in jobs for method in methods]
-    solve(build, "omp", 2, jobs, tuned)
+    jobs = [{**job, **method, "threading": "loop"} for job in jobs for method in methods]
+    solve(build, "omp", 2, jobs, tuned, kernels)
 
 
 @pytest.mark.exhaustive

@@ -126,7 +126,7 @@ const hs_kernels *hs_complete_portable_device(hs_kernels *table, hs_error *error
     hs_install_portable(table);
     device.plain = *table;
     table->on_device = true;
-    table->launch = table->launch ? launch : NULL;
+    table->launch = table->launch ? launch : NULL; // to be refused by name
     table->record = record;
     table->finish = finish;
     table->replay = replay;
@@ -137,8 +137,5 @@ const hs_kernels *hs_complete_portable_device(hs_kernels *table, hs_error *error
     table->release_staging = release_staging;
     table->pack = pack;
     table->unpack = unpack;
-    if (table->launch)
-        return hs_kernels_complete(table, error);
-    hs_fail(error, HS_EXIT_MACHINE, "the %s kernels lack `launch`, which is required", table->name);
-    return NULL;
+    return hs_kernels_complete(table, error);
 }

@@ -12,6 +12,7 @@ typedef struct {
     double *sums; // HS_KERNEL_SUMS of them, which start as zeros
 } hs_thread;
 
+// The passes of CG stand together in HS_KERNELS, and do nothing once it has stopped.
 HS_INLINE bool has_stopped(int number, const hs_operands *fields) {
     return number >= HS_KERNEL_CG_UPDATE && number < HS_KERNEL_CG_ADVANCE &&
            scalars_of(fields)->stopped;

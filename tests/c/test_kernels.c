@@ -484,6 +484,7 @@ static void a_missing_operation_is_refused_by_name(void **state) {
     HS_REQUIRED_OPERATIONS(REFUSES)
     HS_PART_OPERATIONS(REFUSES)
     REFUSES(download)
+    REFUSES(launch)
 }
 
 static void partners_are_exact_on_the_largest_mesh(void **state) {

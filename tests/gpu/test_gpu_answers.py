@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gpu import needs_gpu
-from matrix import CASES_2D, METHODS, assert_answers, solve_all
+from matrix import CASES_2D, METHODS, assert_answers, each, solve_all
 
 pytestmark = needs_gpu
 
@@ -28,10 +28,6 @@ def solve(build, root, expected):
         return [result for _, result in solved]
 
     return checked
-
-
-def each(decks, methods):
-    return [{"deck": deck, **method} for deck in decks for method in methods]
 
 
 def test_every_method_on_one_rank(solve):

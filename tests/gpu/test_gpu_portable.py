@@ -5,12 +5,11 @@ import subprocess
 import pytest
 
 from gpu import needs_gpu
-from matrix import CASES_2D, METHODS, assert_answers, solve_all
+from matrix import CASES_2D, METHODS, SOLVERS, assert_answers, each, solve_all
 from test_answers import PUBLISHED
 
 pytestmark = needs_gpu
 
-SOLVERS = [method for method in METHODS if method.get("preconditioner", "none") == "none"]
 MULTIGRID = {"solver": "mgcg"}
 
 
@@ -19,10 +18,6 @@ def driver(request, build):
     if not (build / f"heatscale-{request.param}").exists():
         pytest.skip(f"heatscale-{request.param} is not built")
     return request.param
-
-
-def each(decks, methods):
-    return [{"deck": deck, **method} for deck in decks for method in methods]
 
 
 @pytest.mark.parametrize("driver", ["cuda", "opencl", "target"], indirect=True)
@@ -36,7 +31,9 @@ def test_every_method_solves_every_case(build, expected, driver):
     assert_answers(solve_all(build, driver, 1, jobs), expected | PUBLISHED)
 
 
-@pytest.mark.parametrize(("driver", "ranks"), [("target", 1), ("target", 2), ("opencl", 2), ("opencl", 3)], indirect=["driver"])
+@pytest.mark.parametrize(
+    ("driver", "ranks"), [("target", 1), ("target", 2), ("opencl", 2), ("opencl", 3)], indirect=["driver"]
+)
 def test_every_solver_solves_small_problems(build, expected, driver, ranks):
     """They are small since ranks take turns on a GPU, and a launch by GCC's runtime is slow."""
     jobs = each(["problem1"], SOLVERS) + each(["point"], [MULTIGRID])
