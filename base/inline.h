@@ -1,6 +1,10 @@
 // Marks the arithmetic that the C, CUDA and OpenCL compilers all read.
 #pragma once
 
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "heatscale's checks need NaN and exact rounding: remove -ffast-math, -Ofast and the like"
+#endif
+
 #ifdef __CUDACC__
 #define HS_INLINE static __host__ __device__ __forceinline__
 #else

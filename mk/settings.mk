@@ -70,7 +70,7 @@ WARNINGS := $(call accepted,-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing
 # Some compilers reorder sums and assume that there is no NaN, unless told not to. These are the words
 # of Intel's, of GCC and Clang, and of NVIDIA's. base/inline.h refuses flags that undo them.
 IEEE_FLAGS := $(or $(call accepted,-fp-model=precise),$(call accepted,-fno-fast-math),$(call accepted,-Kieee))
-ALL_CFLAGS = -std=c11 $(WARNINGS) $(if $(filter-out 0,$(WERROR)),-Werror) $(CFLAGS) \
+ALL_CFLAGS = -std=c11 $(WARNINGS) $(if $(filter-out 0,$(WERROR)),-Werror) $(IEEE_FLAGS) $(CFLAGS) \
     $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 
 # The vector kernels are built for each instruction set, and a run picks one.
