@@ -356,7 +356,7 @@ static void enter(void *fork_join, int thread) {
 // An operation with no entry above is an error at compile time, and so cannot run on one thread
 // unnoticed. A stand-in for a fused operation stays as it is: each of its parts is a region.
 #define SPREAD(name)                                                                               \
-    table->name = table->name && table->name != hs_unfused.name ? name : table->name;
+    table->name = table->name && table->name != hs_unfused.name ? (name) : table->name;
 
 void hs_fork_join_enter(hs_fork_join *fork_join) {
     hs_kernels *table = &fork_join->table;

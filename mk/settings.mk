@@ -64,7 +64,7 @@ ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(if $(DEBUGGING),-DHS_DEBUG) \
 ALL_LDFLAGS = $(LDFLAGS) $(CONDA_LDFLAGS)
 
 # $(call accepted,FLAGS) is FLAGS if the compiler knows them all, and else nothing.
-accepted = $(shell echo 'typedef int t;' | $(CC) -Werror $(1) -x c -c - -o /dev/null 2>/dev/null && echo '$(1)')
+accepted = $(shell echo 'typedef int t;' | $(CC) $(1) -x c -c - -o /dev/null 2>/dev/null && echo '$(1)')
 
 WARNINGS := $(call accepted,-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
 # Some compilers reorder sums and assume that there is no NaN, unless told not to. These are the words

@@ -23,13 +23,15 @@ typedef HS_GLOBAL const hs_cg_state *hs_cg_scalars;
 #if defined(__OPENCL_C_VERSION__) || defined(__clang__) || defined(__CUDA_ARCH__)
 #define HS_UNROLLED _Pragma("unroll")
 #define HS_ROLLED _Pragma("unroll 1")
-#elif defined(__CUDACC__) // the host's half of a CUDA file, whose two compilers share no such pragma
+#elif defined(                                                                                     \
+    __CUDACC__) // the host's half of a CUDA file, whose two compilers share no such pragma
 #define HS_UNROLLED
 #define HS_ROLLED
 #else
 #define HS_UNROLLED _Pragma("GCC unroll 8")
 #define HS_ROLLED _Pragma("GCC unroll 1")
 #endif
+// NOLINTNEXTLINE(bugprone-macro-parentheses): d is declared
 #define EACH_AXIS(d, cell) HS_UNROLLED for (int d = 0; d < 3; d++) if (d < (cell).dims)
 
 // ---- Finding a cell's values

@@ -11,7 +11,7 @@ static int threads_across(const int64_t extent[3], int rows) {
     int across = 64;
     while (across > 1 && across / 2 >= extent[0])
         across /= 2;
-    while (across < HS_GPU_GROUP && HS_GPU_GROUP / across / 2 * rows >= extent[1])
+    while (across < HS_GPU_GROUP && (int64_t)HS_GPU_GROUP / across / 2 * rows >= extent[1])
         across *= 2;
     return across;
 }

@@ -24,7 +24,7 @@ void hs_install_portable(hs_kernels *table);
 void hs_install_portable_weighted(hs_kernels *table);
 
 // The `launch` that runs a kernel on the calling thread.
-void hs_launch_on_host(const hs_launch *launch);
+void hs_launch_on_host(const hs_launch *it);
 
 // The same for a device, with all of the runtime that the portable kernels can provide. The table
 // needs only its name and tuning, and allocate, release, upload, download, wait, busy and launch.

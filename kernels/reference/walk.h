@@ -55,7 +55,8 @@ HS_INLINE hs_cell cell_at(const hs_arguments *args, const hs_operands *fields, h
     HS_INLINE void hs_walk_##name(const hs_arguments *args, const hs_operands *fields,             \
                                   hs_thread thread) {                                              \
         const int *patches = args->threads.patches;                                                \
-        const int span = thread.on_gpu ? 1 : HS_CPU_SPAN, rows = thread.on_gpu ? gpu_rows : 1;     \
+        const int span = thread.on_gpu ? 1 : HS_CPU_SPAN,                                          \
+                  rows = 1 + thread.on_gpu * ((gpu_rows)-1);                                       \
         if (has_stopped(HS_KERNEL_##name, fields))                                                 \
             return;                                                                                \
         for (int patch = thread.group; patch < patches[0] * patches[1] * patches[2];               \
