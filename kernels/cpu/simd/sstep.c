@@ -15,16 +15,8 @@ enum { WIDEST_2D = 512 };
 enum { MOMENTS = 0, ITERATIONS = 1, DIAGONAL = 2, FIRST = 4, LAST = 8, IN_3D = 16 };
 
 // A vector's even and odd layers each have a ring, in which a layer overwrites the last but one.
-// CENTRE is a cell's own coefficient, or with M = D the inverse of D; FACE has a ring for each
-// axis.
-enum {
-    RING_P,
-    RING_Z = RING_P + 2,
-    RING_CENTRE = RING_Z + 2,
-    RING_D,
-    RING_FACE,
-    RINGS = RING_FACE + 3
-};
+// The faces have a ring for each axis, and with M = D so does D⁻¹.
+enum { RING_P, RING_Z = RING_P + 2, RING_INVERSE = RING_Z + 2, RING_FACE };
 
 typedef struct {
     const hs_tile *tile;
@@ -75,8 +67,8 @@ HS_INLINE double *ring(const wavefront *wave, int number, place at) {
 HS_INLINE star star_around(const double *x, place at, int dims) {
     star values = {.centre = in_register(load(x))};
     UNROLLED for (int d = 0; d < dims; d++) {
-        values.lo[d] = load(x + at.lo[d]);
-        values.hi[d] = load(x + at.hi[d]);
+        values.lo[d] = load(x + (d == 0 ? -1 : at.lo[d]));
+        values.hi[d] = load(x + (d == 0 ? 1 : at.hi[d]));
     }
     return values;
 }
@@ -85,22 +77,21 @@ HS_INLINE star star_around(const double *x, place at, int dims) {
 typedef struct {
     place in, rings; // `in` is where p and z lie
     const double *c, *p, *z, *p_old, *z_old;
-    double *p_out, *z_out, *u, *centre, *D, *face[3];
+    double *p_out, *z_out, *u, *inverse, *face[3];
     const double *next; // a row that the front will soon need from memory
-    vec scale[3], alpha, beta, sums[HS_LAYER_SUMS + 1];
+    vec scale[3], alpha, beta, alpha_old, beta_old, sums[HS_LAYER_SUMS + 1];
 } row;
 
-// The first layer computes the faces, and leaves them for the others.
-HS_INLINE star faces_at(row *it, int64_t i, vec *centre, vec *D, unsigned variant) {
+// The first layer computes the faces and D⁻¹, and leaves them for the others.
+HS_INLINE star faces_at(row *it, int64_t i, vec *inverse, unsigned variant) {
     const int dims = dims_of(variant);
     star faces = {0};
     if (!(variant & FIRST)) {
         UNROLLED for (int d = 0; d < dims; d++) {
             faces.lo[d] = in_register(load(it->face[d] + i));
-            faces.hi[d] = in_register(load(it->face[d] + i + it->rings.hi[d]));
+            faces.hi[d] = in_register(load(it->face[d] + i + (d == 0 ? 1 : it->rings.hi[d])));
         }
-        *centre = load(it->centre + i);
-        *D = load(it->D + i);
+        *inverse = load(it->inverse + i);
         return faces;
     }
     const star c = star_around(it->c + i, it->in, dims);
@@ -109,21 +100,19 @@ HS_INLINE star faces_at(row *it, int64_t i, vec *centre, vec *D, unsigned varian
         faces.hi[d] = it->scale[d] * positive_part(c.centre + c.hi[d]);
         store(it->face[d] + i, faces.lo[d], LANES);
     }
-    *D = plus_faces(splat(1), faces, dims);
-    *centre = variant & DIAGONAL ? 1 / *D : 3 - *D;
-    if ((variant & DIAGONAL) || !(variant & ITERATIONS))
-        store(it->centre + i, *centre, LANES);
-    if ((variant & DIAGONAL) && !(variant & ITERATIONS))
-        store(it->D + i, *D, LANES);
+    *inverse = 1 / plus_faces(splat(1), faces, dims);
+    if (variant & DIAGONAL)
+        store(it->inverse + i, *inverse, LANES);
     return faces;
 }
 
 // T_j+1 = 2 Y T_j - T_j-1, or T_1 = Y T_0. With M = I the faces are scaled by 2 / radius, and then
-// 2 Y x = (2 - Σ face) x + Σ face x_Q. With M = D, Y x = D⁻¹ Σ face x_Q.
+// 2 Y x = (2 - Σ face) x + Σ face x_Q. With M = D, Y x = D⁻¹ Σ face x_Q. `centre` is that
+// bracket's negative, or D⁻¹.
 HS_INLINE vec next_chebyshev(star faces, vec centre, star x, const double *old, unsigned variant) {
     vec sum = variant & DIAGONAL ? faces.lo[0] * x.lo[0]
-              : variant & FIRST  ? centre * x.centre
-                                 : centre * x.centre - load(old);
+              : variant & FIRST  ? -centre * x.centre
+                                 : -centre * x.centre - load(old);
     UNROLLED for (int d = 0; d < dims_of(variant); d++) {
         if (d > 0 || !(variant & DIAGONAL))
             sum += faces.lo[d] * x.lo[d];
@@ -136,11 +125,14 @@ HS_INLINE vec next_chebyshev(star faces, vec centre, star x, const double *old, 
 
 // The first `lanes` of the cells count in the sums.
 HS_INLINE void moments_at(row *it, int64_t i, int lanes, unsigned variant) {
-    vec centre, D;
-    const star faces = faces_at(it, i, &centre, &D, variant);
+    vec centre;
+    const star faces = faces_at(it, i, &centre, variant);
+    if (!(variant & DIAGONAL))
+        centre = plus_faces(splat(-2), faces, dims_of(variant));
     const star p = star_around(it->p + i, it->in, dims_of(variant));
     const vec p_next = next_chebyshev(faces, centre, p, it->p_old + i, variant);
-    const vec weight = variant & DIAGONAL ? D : splat(1);
+    const vec weight =
+        variant & DIAGONAL ? plus_faces(splat(1), faces, dims_of(variant)) : splat(1);
     const vec Mp = first_lanes(weight * p.centre, lanes);
     it->sums[HS_PP] += Mp * p.centre;
     it->sums[HS_PP_NEXT] += Mp * p_next;
@@ -162,17 +154,21 @@ HS_INLINE void moments_at(row *it, int64_t i, int lanes, unsigned variant) {
     store(it->z_out + i, z_next, LANES);
 }
 
-// The first `lanes` of the cells are written to the fields.
+// Between the first layer and the last, z is not stored: it is p - beta_old p_old. u takes two
+// directions at once. The first `lanes` of the cells are written to the fields.
 HS_INLINE void iteration_at(row *it, int64_t i, int lanes, unsigned variant) {
-    vec inverse_D, D;
-    const star faces = faces_at(it, i, &inverse_D, &D, variant);
+    vec inverse;
+    const star faces = faces_at(it, i, &inverse, variant);
     const star p = star_around(it->p + i, it->in, dims_of(variant));
+    const vec p_old = variant & FIRST ? splat(0) : load(it->p_old + i);
     const vec Ap = plus_outflow(p.centre, faces, p, dims_of(variant));
-    const vec z = load(it->z + i) - it->alpha * (variant & DIAGONAL ? inverse_D * Ap : Ap);
-    store(it->z_out + i, z, variant & LAST ? lanes : LANES);
+    vec z = variant & FIRST ? load(it->z + i) : p.centre - it->beta_old * p_old;
+    z -= it->alpha * (variant & DIAGONAL ? inverse * Ap : Ap);
+    if (variant & LAST)
+        store(it->z_out + i, z, lanes);
     store(it->p_out + i, z + it->beta * p.centre, variant & LAST ? lanes : LANES);
-    if (lanes > 0)
-        store(it->u + i, load(it->u + i) + it->alpha * p.centre, lanes);
+    if (it->u && lanes > 0)
+        store(it->u + i, load(it->u + i) + it->alpha_old * p_old + it->alpha * p.centre, lanes);
 }
 
 HS_INLINE void cells_at(row *it, int64_t i, int lanes, unsigned variant) {
@@ -195,26 +191,26 @@ HS_INLINE row row_of(const wavefront *wave, int layer, int64_t j, int64_t k, uns
     const hs_sstep *job = wave->job;
     const place field = in_fields(wave, j, k), at = in_rings(wave, dims_of(variant), j, k);
     const int now = layer % 2, next = 1 - now;
-    const int z_now = variant & ITERATIONS ? 0 : now, z_next = variant & ITERATIONS ? 0 : next;
     const bool delivers = (variant & ITERATIONS) && (variant & LAST);
     return (row){variant & FIRST ? field : at,
                  at,
                  .c = wave->c + field.here,
                  .p = variant & FIRST ? job->p + field.here : ring(wave, RING_P + now, at),
-                 .z = variant & FIRST ? job->z + field.here : ring(wave, RING_Z + z_now, at),
+                 .z = variant & FIRST ? job->z + field.here : ring(wave, RING_Z + now, at),
                  .p_old = layer == 1 ? job->p + field.here : ring(wave, RING_P + next, at),
                  .z_old = layer == 1 ? job->z + field.here : ring(wave, RING_Z + next, at),
                  .p_out = delivers ? job->p_new + field.here : ring(wave, RING_P + next, at),
-                 .z_out = delivers ? job->z_new + field.here : ring(wave, RING_Z + z_next, at),
-                 .u = job->u + field.here,
-                 .centre = ring(wave, RING_CENTRE, at),
-                 .D = ring(wave, RING_D, at),
+                 .z_out = delivers ? job->z_new + field.here : ring(wave, RING_Z + next, at),
+                 .u = now || (variant & LAST) ? job->u + field.here : NULL,
+                 .inverse = ring(wave, RING_INVERSE, at),
                  .face = {ring(wave, RING_FACE, at), ring(wave, RING_FACE + 1, at),
                           ring(wave, RING_FACE + 2, at)},
                  .next = row_to_fetch(wave, layer, field, variant),
                  .scale = {splat(wave->scale[0]), splat(wave->scale[1]), splat(wave->scale[2])},
                  .alpha = splat(job->state->alpha[layer]),
-                 .beta = splat(job->state->beta[layer])};
+                 .beta = splat(job->state->beta[layer]),
+                 .alpha_old = splat(now ? job->state->alpha[layer - 1] : 0),
+                 .beta_old = splat(variant & FIRST ? 0 : job->state->beta[layer - 1])};
 }
 
 // Some rows of one slice.
@@ -298,7 +294,7 @@ static void run_pass(const hs_region *at, const hs_operator *A, const hs_sstep *
     const int dims = at->tile->dims, layers = variant & ITERATIONS ? state->steps : job->depth;
     const int64_t slots = layers + 2, pad = hs_round_up(layers + 1, LINE_CELLS) + LINE_CELLS;
     hs_blocking blocking =
-        hs_cpu_blocking(at->box, dims, (int64_t)sizeof(double) * (dims + 6) * slots, 4 * slots);
+        hs_cpu_blocking(at->box, dims, (int64_t)sizeof(double) * (dims + 4) * slots, 4 * slots);
     const int64_t extent = hs_box_extent(at->box, 0);
     if (dims == 2)
         blocking.extent[0] =
