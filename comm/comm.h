@@ -105,9 +105,9 @@ bool hs_comm_is_sound(hs_comm *comm, hs_error *error);
 typedef struct hs_allgather hs_allgather;
 
 hs_allgather *hs_allgather_create(hs_comm *comm, const hs_tile *tile);
-void hs_allgather_destroy(hs_allgather *whole); // NULL is fine
+void hs_allgather_destroy(hs_allgather *gather); // NULL is fine
 
 // Returns the dense mesh, x fastest, where kernels can read it until hs_allgather_end. The time
 // from begin to end counts as exchange.
-const double *hs_allgather_begin(hs_allgather *whole, const double *field);
-void hs_allgather_end(hs_allgather *whole);
+const double *hs_allgather_begin(hs_allgather *gather, const double *field);
+void hs_allgather_end(hs_allgather *gather);

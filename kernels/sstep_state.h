@@ -37,7 +37,8 @@ typedef struct {
 // T_2j = 2 T_j T_j - T_0 and T_2j+1 = 2 T_j+1 T_j - T_1.
 HS_INLINE void hs_moments_from_sums(const double *sums, int depth, hs_moments *m) {
     HS_UNROLL for (int j = 0; j < 2 * depth; j++) {
-        const double *layer = sums + j / 2 * HS_LAYER_SUMS + j % 2, *first = sums + j % 2;
+        const int start = j / 2 * HS_LAYER_SUMS;
+        const double *layer = sums + start + j % 2, *first = sums + j % 2;
         m->pp[j] = 2 * layer[HS_PP] - first[HS_PP];
         m->pz[j] = 2 * layer[HS_PZ] - first[HS_PZ];
         if (j < 2 * depth - 1)
@@ -54,7 +55,7 @@ HS_INLINE double hs_with_operator(const hs_sstep_state *cg, const double *moment
 
 // z -= alpha M⁻¹A p, with `left` steps to go including this one.
 HS_INLINE void hs_moments_descend(const hs_sstep_state *cg, double alpha, int left, hs_moments *m) {
-    double pAp[2 * HS_MAX_BLOCK];
+    double pAp[2 * HS_MAX_BLOCK] = {0};
     HS_UNROLL for (int j = 0; j < 2 * left; j++) {
         pAp[j] = alpha * hs_with_operator(cg, m->pp, j);
         pAp[j] -= 2 * m->pz[j];

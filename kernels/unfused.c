@@ -288,5 +288,5 @@ static void relax(const hs_region *at, const hs_stencil *A, const hs_relaxation 
                              at->tile, A, &step);
 }
 
-#define ENTRY(name) .name = name,
+#define ENTRY(name) .name = (name),
 const hs_kernels hs_unfused = {HS_FUSED_OPERATIONS(ENTRY) ENTRY(cg_advance) ENTRY(sstep_advance)};

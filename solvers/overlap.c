@@ -13,7 +13,8 @@ static hs_box interior_of(const hs_kernels *kernels, const hs_tile *tile, int re
         if (tile->box.hi[d] < tile->mesh[d])
             interior.hi[d] = lo + hs_max(extent - reach, 0) / grain[d] * grain[d];
         if (extent < tile->mesh[d] &&
-            hs_box_extent(interior, d) < kernels->tuning.interior_per_layer[d] * (reach - 1))
+            hs_box_extent(interior, d) <
+                (int64_t)kernels->tuning.interior_per_layer[d] * (reach - 1))
             interior.hi[d] = interior.lo[d];
     }
     return interior;

@@ -46,7 +46,7 @@ hs_footprint hs_simulation_footprint(const hs_problem *problem, const hs_method 
     for (int d = 0; d < 3; d++)
         largest.hi[d] = hs_ceil_div(partition->cells[d], partition->grid[d]);
     const hs_tile tile = hs_tile_make(problem->dims, partition->cells, largest, cost.ghosts);
-    const double common = sizeof(double) * (COMMON_FIELDS + (method->accuracy > 0));
+    const double common = (double)sizeof(double) * (COMMON_FIELDS + (method->accuracy > 0));
     const double iterations = fmax(ceil(-log(method->eps) / cost.rate), 1);
     return (hs_footprint){workers * (double)tile.size * (common + cost.fields),
                           workers * given.cells * cost.working_set, settled, cost,

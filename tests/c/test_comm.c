@@ -69,8 +69,7 @@ static void nodes_and_ranks_get_compact_blocks(void **state) {
         const hs_box rank = hs_layout_rank_box(&layout, &partition, worker / 16);
         assert_int_equal(hs_box_cells(rank), 400 * 400);
         assert_int_equal(
-            hs_box_cells(hs_box_intersect(rank, hs_partition_box(&partition, position))),
-            200 * 50);
+            hs_box_cells(hs_box_intersect(rank, hs_partition_box(&partition, position))), 200 * 50);
     }
 }
 

@@ -239,7 +239,7 @@ HS_INLINE void run_layer(wavefront *wave, int layer, const hs_box *patch, unsign
             wave->sums[HS_LAYER_SUMS * layer + n] += it.sums[n];
         }
         if ((variant & FIRST) && (variant & DIAGONAL))
-            wave->sums[HS_LAYER_SUMS * wave->layers] += it.sums[HS_LAYER_SUMS];
+            wave->sums[hs_sstep_sums(wave->layers) - 1] += it.sums[HS_LAYER_SUMS];
     }
 }
 
@@ -304,7 +304,7 @@ static void run_pass(const hs_region *at, const hs_operator *A, const hs_sstep *
     for (int d = 0; d < dims; d++)
         wave.scale[d] = A->scale[d] * (variant == MOMENTS ? 2 / state->radius : 1);
     wave.row_stride =
-        hs_round_up(hs_min(blocking.extent[0], extent) + 2 * pad, 2 * LINE_CELLS) - LINE_CELLS;
+        hs_round_up(hs_min(blocking.extent[0], extent) + 2 * pad, HS_ROW_ALIGN) - LINE_CELLS;
     const int64_t rows = hs_min(blocking.extent[1], hs_box_extent(at->box, 1)) + 2 * slots;
     wave.slice_size = wave.row_stride * (dims == 2 ? 1 : rows);
     wave.ring_size = slots * wave.slice_size + LINE_CELLS;
