@@ -59,7 +59,7 @@ const hs_option hs_option_table[] = {
     {"mirror", .help = "reflect the deck across its walls, for weak scaling",
      SHAPE(overrides.mirror), .value = "AxB[xC]"},
     {"noise", .help = "vary each cell's energy by up to this share",
-     .read = hs_option_real_or_zero, INTO(overrides.noise, double), .range = {0, 1}, .value = "SHARE"},
+     .read = hs_option_real_or_zero, INTO(overrides.noise, double), .range = {.high = 1}, .value = "SHARE"},
 
     {"solver", 's', .heading = "Method", .help = "how each step is solved",
      .read = hs_option_solver, INTO(overrides.solver, int), .choices = hs_solver_names, .shift = 1},

@@ -128,7 +128,8 @@ def test_answers_of_hybrids(mpi, every_case, expected):
 def test_ranks_and_threads_cut_the_mesh_alike(run):
     shapes = [("mpi", (6, 1)), ("omp", (1, 6)), ("hybrid", (2, 3))]
     ranks, threads, hybrid = (
-        run(driver, "circles", "--iterations", 5, "--steps", 1, workers=workers).record for driver, workers in shapes
+        run(driver, "circles", "--iterations", 5, "--steps", 1, "--cells", "200x100", workers=workers).record
+        for driver, workers in shapes
     )
     assert ranks["model"]["grid"] == threads["model"]["grid"] == hybrid["model"]["grid"]
     assert ranks["traffic"]["bytes_sent"] == hybrid["traffic"]["bytes_sent"] > 0

@@ -60,9 +60,11 @@ HS_INLINE void restrict_cells(const level *it, int64_t n, int64_t width, float *
             store(residuals + i, remainder_at(it, n - 1 + i, variant), LANES);
         r = residuals;
     }
+    // NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): it misses vector stores.
     for (int64_t c = 0, i = 0; c < width; c++, i += 2)
         out[c] = r[i + 1] + HS_WEIGHT(face[i + 1], face[i], face[i + 1]) * r[i] +
                  HS_WEIGHT(face[i + 2], face[i + 2], face[i + 3]) * r[i + 2];
+    // NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult)
 }
 
 HS_INLINE void restrict_as(const hs_region *at, const hs_halving *halving, level it, float *out,
