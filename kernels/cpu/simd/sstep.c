@@ -10,7 +10,7 @@
 #include <string.h>
 
 // In 2D all rings together then fit the second-level cache.
-enum { WIDEST_2D = 512 };
+enum { WIDEST_2D = 768 };
 
 enum { MOMENTS = 0, ITERATIONS = 1, DIAGONAL = 2, FIRST = 4, LAST = 8, IN_3D = 16 };
 
