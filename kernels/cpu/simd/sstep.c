@@ -308,12 +308,14 @@ static void run_pass(const hs_region *at, const hs_operator *A, const hs_sstep *
     const int64_t rows = hs_min(blocking.extent[1], hs_box_extent(at->box, 1)) + 2 * slots;
     wave.slice_size = wave.row_stride * (dims == 2 ? 1 : rows);
     wave.ring_size = slots * wave.slice_size + LINE_CELLS;
-    // Cells beyond a wall are read, and must be finite.
-    const size_t bytes = (size_t)((RING_FACE + dims) * wave.ring_size + pad) * sizeof(double);
-    wave.rings = aligned_alloc(64, bytes);
-    if (!wave.rings)
+    // Cells beyond a wall are read, and must be finite. So is the cell before the first ring.
+    const int64_t cells = LINE_CELLS + (RING_FACE + dims) * wave.ring_size + pad;
+    const size_t bytes = (size_t)cells * sizeof(double);
+    double *memory = aligned_alloc(64, bytes);
+    if (!memory)
         hs_die("out of memory for the slices of s-step CG");
-    memset(wave.rings, 0, bytes);
+    memset(memory, 0, bytes);
+    wave.rings = memory + LINE_CELLS;
 
     while (hs_next_block(at->box, blocking, &wave.block)) {
         for (int d = 0; d < 3; d++)
@@ -322,7 +324,7 @@ static void run_pass(const hs_region *at, const hs_operator *A, const hs_sstep *
     }
     for (int n = 0; n < hs_sstep_sums(layers) && !(variant & ITERATIONS); n++)
         add_to_sum(at, n, wave.sums[n]);
-    free(wave.rings);
+    free(memory);
 }
 
 static void moments(const hs_region *at, const hs_operator *A, const hs_sstep *job) {
