@@ -8,7 +8,7 @@ from heatscale.report import exports
 from heatscale.report.contents import Contents
 from heatscale.report.drawing import draw_all, remove_stale
 from heatscale.report.measures import load_folders
-from heatscale.report.page import write_page
+from heatscale.report.page import linked_files, write_page
 from heatscale.report.terminal import Terminal
 from heatscale.results import MANIFEST
 
@@ -22,13 +22,16 @@ def write_report(*paths: Path, output: Path | None = None) -> Path:
     contents = Contents(load_folders(paths))
     try:
         output.mkdir(parents=True, exist_ok=True)
+        earlier = linked_files(output / PAGE)
         exports.write_findings(output / FINDINGS, contents)
         exports.write_summary(output / SUMMARY, contents.studies)
         exports.write_runs(output / RUNS, contents.folders)
-        exports.write_extrap(output / "extrap", contents.folders, contents.studies)
+        extrap = exports.write_extrap(output / "extrap", contents.folders, contents.studies)
         figures = draw_all({section.name: section.scaling for section in contents.sections}, output / "figures")
         remove_stale(contents.names.values(), figures, output / "figures")
-        write_page(output / PAGE, contents, figures)
+        write_page(output / PAGE, contents, figures, extrap)
+        for path in earlier - linked_files(output / PAGE):  # The earlier report may have been of other studies.
+            path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {error.filename or output}: {error.strerror}") from error
     _print(contents, output / PAGE)

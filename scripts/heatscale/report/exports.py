@@ -162,9 +162,10 @@ def _extrap_lines(line: list[Measure], metric: str) -> Iterator[str]:
             yield json.dumps({"params": params, "callpath": callpath, "metric": metric, "value": rounded}) + "\n"
 
 
-def write_extrap(into: Path, folders: Sequence[Folder], studies: list[Scaling]) -> None:
+def write_extrap(into: Path, folders: Sequence[Folder], studies: list[Scaling]) -> list[Path]:
     """A file for each series, because Extra-P refuses a file whose call paths differ in their points."""
     into.mkdir(exist_ok=True)
+    written = []
     planned = dict.fromkeys((f, p.study.name, f.labelled(p.series.label)) for f in folders for p in f.results.points)
     measured = {(scaling.study.name, label): line for scaling in studies for label, line in scaling.lines.items()}
     names = words.file_names(f"{study} {label}" for _, study, label in planned)
@@ -172,5 +173,7 @@ def write_extrap(into: Path, folders: Sequence[Folder], studies: list[Scaling]) 
         path, metric = into / f"{name}.jsonl", "simulated time" if folder.results.simulated else "time"
         if (study, label) in measured:
             path.write_text("".join(_extrap_lines(measured[study, label], metric)))
+            written.append(path)
         else:  # Later runs can reject those that an earlier report took.
             path.unlink(missing_ok=True)
+    return written

@@ -1,6 +1,6 @@
 """The classic measures of scaling: Karp and Flatt's, Amdahl's and Pennycook's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import harmonic_mean
 
@@ -38,6 +38,14 @@ def amdahl_fit(workers: Sequence[int], times: Sequence[float]) -> Amdahl | None:
         return None
     misfit = float(np.abs(terms @ (serial, parallel) - 1).max())
     return Amdahl(max(serial, 0.0), parallel, misfit)
+
+
+def raised_ceiling(shares: Iterable[float]) -> float:
+    """What to divide one device's shares of its probe's bandwidth by, so that none is above 1.
+
+    The probe measures memory. Runs whose data stay in cache can pass it, and the fastest of them is then the ceiling.
+    """
+    return max([1.0, *shares])
 
 
 def performance_portability(efficiencies: Sequence[float]) -> float:

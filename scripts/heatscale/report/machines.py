@@ -5,7 +5,7 @@ from pathlib import Path
 
 from heatscale.grouping import grouped
 from heatscale.report import tables, words
-from heatscale.report.laws import performance_portability
+from heatscale.report.laws import performance_portability, raised_ceiling
 from heatscale.report.measures import Measure, study_key
 
 
@@ -51,6 +51,13 @@ def _bandwidth_share(measure: Measure) -> float | None:
     return bandwidth / ceiling if bandwidth and ceiling else None
 
 
+def _bandwidth_shares(best: dict[str, Measure]) -> dict[str, float | None]:
+    """Of one machine's series. None where there is no probe or no record."""
+    shares = {label: _bandwidth_share(measure) for label, measure in best.items()}
+    ceiling = raised_ceiling(filter(None, shares.values()))
+    return {label: share and share / ceiling for label, share in shares.items()}
+
+
 def _best_by_series(measures: list[Measure]) -> dict[str, Measure]:
     by_series = grouped(measures, lambda measure: measure.label)
     return {label: max(line, key=_rate) for label, line in by_series.items()}
@@ -79,19 +86,19 @@ def _portability_rows(old: list[Measure], new: list[Measure]) -> list[dict[str, 
         return []
     machines = [_best_by_series(old), _best_by_series(new)]
     records = [max(map(_rate, best.values())) for best in machines]
-    point = old[0].point
+    shares, point = list(map(_bandwidth_shares, machines)), old[0].point
     rows = []
     for label in dict.fromkeys(label for best in machines for label in best):
         measures = [best.get(label) for best in machines]
         application = [_rate(m) / record if m else 0 for m, record in zip(measures, records, strict=True)]
-        architectural = [_bandwidth_share(m) if m else 0 for m in measures]
+        architectural = [of_machine.get(label, 0) for of_machine in shares]
         rows.append(
             {
                 "Study": point.study.name + (f", {words.planned_place(point)}" if point.study.kind == "size" else ""),
                 "Series": label,
                 "Best times": ", ".join(words.seconds(m.time.value) if m else "no result" for m in measures),
                 "Of the fastest series": _harmonic(application),
-                "Of the probe's bandwidth": _harmonic([share for share in architectural if share is not None]),
+                "Of the best bandwidth": _harmonic([share for share in architectural if share is not None]),
             }
         )
     return rows

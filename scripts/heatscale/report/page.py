@@ -1,5 +1,6 @@
 """report.html: one file with no script, which loads nothing."""
 
+import re
 from base64 import b64encode
 from pathlib import Path
 
@@ -16,7 +17,13 @@ def _embedded(figure: Drawn) -> str:
     return "data:image/svg+xml;base64," + b64encode(figure.stem.with_suffix(".svg").read_bytes()).decode()
 
 
-def write_page(path: Path, contents: Contents, figures: dict[str, list[Drawn]]) -> None:
+def linked_files(page: Path) -> set[Path]:
+    """The figures and Extra-P files that were written with this page. The user's own files are not among them."""
+    text = page.read_text("utf-8", "replace") if page.is_file() else ""
+    return {page.parent / name for name in re.findall(r'<a href="((?:figures|extrap)/[a-z0-9-]+\.[a-z]+)">', text)}
+
+
+def write_page(path: Path, contents: Contents, figures: dict[str, list[Drawn]], extrap: list[Path]) -> None:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -29,6 +36,7 @@ def write_page(path: Path, contents: Contents, figures: dict[str, list[Drawn]]) 
     page = environment.get_template("page.html").render(
         contents=contents,
         figures=figures,
+        extrap=extrap,
         name=" and ".join(dict.fromkeys(folder.results.name for folder in contents.folders)),
         simulated=all(folder.results.simulated for folder in contents.folders),
         launches={f: provenance.launches([m for m in measures if m.folder is f]) for f in contents.folders},

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from heatscale.grouping import grouped
 from heatscale.report import words
-from heatscale.report.laws import performance_portability
+from heatscale.report.laws import performance_portability, raised_ceiling
 from heatscale.report.measures import Measure, lookup
 from heatscale.report.scaling import Scaling
 from heatscale.report.tables import Table
+
+ABOVE_PROBE = "of its fastest series, which beat the probe"
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Score:
     method: str
     back_end: str
     shares: dict[str, float]  # by device; 0 where it has no time
+    above_probe: list[str]  # the devices whose shares are of their fastest series, because that beat the probe
 
     @property
     def on_all(self) -> float:
@@ -72,6 +75,8 @@ def scores(scaling: Scaling) -> list[Score]:
         if not last.folder.results.simulated and (twin := _twin(last, own)) and (share := _share(last, twin, own))
     }
     devices, found = list(dict.fromkeys(device for device, _ in shares.values())), []
+    ceilings = {device: raised_ceiling(share for on, share in shares.values() if on == device) for device in devices}
+    above_probe = [device for device in devices if ceilings[device] > 1]
     for method, measures in grouped(shares, lambda measure: " + ".join(filter(None, measure.method[:2]))).items():
         rows = grouped(measures, words.variant)
         if len(rows) > 1 and len(devices) > 1:
@@ -79,14 +84,23 @@ def scores(scaling: Scaling) -> list[Score]:
         for name, members in rows.items():
             reached = [shares[member] for member in members]
             best = {device: max((share for on, share in reached if on == device), default=0.0) for device in devices}
-            found.append(Score(method, name, best))
+            found.append(Score(method, name, {on: share / ceilings[on] for on, share in best.items()}, above_probe))
     return found
+
+
+def _share_cells(score: Score) -> dict[str, str]:
+    return {
+        f"On {device}{f' ({ABOVE_PROBE})' * (device in score.above_probe)}": words.percent(share)
+        if share
+        else "no time"
+        for device, share in score.shares.items()
+    }
 
 
 def portability_table(scaling: Scaling) -> Table:
     rows = [
         {"Method": score.method or words.NONE, "Back end": score.back_end}
-        | {f"On {device}": words.percent(share) if share else "no time" for device, share in score.shares.items()}
+        | _share_cells(score)
         | {"Score": words.percent(score.on_all), "Where it runs": words.percent(score.where_it_runs)}
         for score in scores(scaling)
     ]
