@@ -20,17 +20,27 @@ static size_t stamp_offset(const hs_link *link) {
     return link->offset + link->bytes - sizeof(stamp);
 }
 
-// A hash of the round and the two workers. Where the host can read the fields it also takes in one
-// cell of each, another in every round, and so vouches for the way from field to field.
-static stamp stamp_of(const hs_link *link, const hs_round *round, const hs_tile *tile) {
-    stamp hash = hs_stamp(round->number, link->sender, link->receiver);
-    if (!round->fields || round->kernels->on_device)
-        return hash;
+static bool has_sample(const hs_link *link, const hs_round *round) {
+    return link->stamped && round->fields && !round->kernels->on_device;
+}
+
+// The index of the link's cell that this hash picks.
+static int64_t sample_index(const hs_link *link, const hs_tile *tile, stamp hash) {
     int64_t cell[3];
     for (int d = 0; d < 3; d++)
         cell[d] =
             link->box.lo[d] + ((uint16_t)(hash >> 16 * d) * hs_box_extent(link->box, d) >> 16);
-    const int64_t index = hs_tile_index(tile, cell[0], cell[1], cell[2]);
+    return hs_tile_index(tile, cell[0], cell[1], cell[2]);
+}
+
+// A hash of the round and the two workers. Where the host can read the fields it also takes in a
+// sample, one cell of each and another in every round, and so vouches for the way from field to
+// field.
+static stamp stamp_of(const hs_link *link, const hs_round *round, const hs_tile *tile) {
+    stamp hash = hs_stamp(round->number, link->sender, link->receiver);
+    if (!has_sample(link, round))
+        return hash;
+    const int64_t index = sample_index(link, tile, hash);
     for (int n = 0; n < round->shape->fields; n++) {
         uint64_t bits = 0;
         if (round->shape->cell_bytes == sizeof(float))
@@ -50,6 +60,19 @@ void hs_link_pack(const hs_link *link, const hs_round *round, char *buffer) {
     if (link->stamped)
         memcpy(buffer + stamp_offset(link), &(stamp){stamp_of(link, round, at.tile)},
                sizeof(stamp));
+}
+
+// Bytes of all ones are a NaN in either precision.
+void hs_link_spoil_sample(const hs_link *link, const hs_round *round) {
+    if (!has_sample(link, round))
+        return;
+    const int64_t index = sample_index(link, round->shape->to_tile,
+                                       hs_stamp(round->number, link->sender, link->receiver));
+    for (int n = 0; n < round->shape->fields; n++)
+        if (round->shape->cell_bytes == sizeof(float))
+            memset((float *)round->fields[n] + index, 0xff, sizeof(float));
+        else
+            memset((double *)round->fields[n] + index, 0xff, sizeof(double));
 }
 
 void hs_link_unpack(const hs_link *link, const hs_round *round, const char *buffer) {
