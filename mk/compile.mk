@@ -9,6 +9,9 @@ update = @mkdir -p $(@D) && { $(1); } >$@.new && { cmp -s $@.new $@ && rm $@.new
 print_settings = printf '%s\n' $(foreach name,$(1),$(call quote,$(name)=$(strip $($(name)))))
 
 $(BUILD)/settings/c: FORCE
+	$(foreach library,$(call foreign_mpi,$(MPICC)),$(error this HDF5 is parallel and links $(library), which \
+	    is not the MPI of $(MPICC). Install a serial HDF5 (Debian: libhdf5-dev), or name one that suits in \
+	    HDF5_PACKAGE or in HDF5_CFLAGS and HDF5_LIBS))
 	$(call update,$(call print_settings,$(C_SETTINGS)); $(CC) --version; command -v $(firstword $(MPICC)) || true)
 
 $(BUILD)/settings/cuda: FORCE

@@ -111,6 +111,9 @@ HDF5_NEEDS_MPI := $(shell $(CC) $(ALL_CPPFLAGS) $(HDF5_CFLAGS) -include H5pubcon
     </dev/null 2>/dev/null | grep 'H5_HAVE_PARALLEL 1')
 HDF5_CC = $(if $(HDF5_NEEDS_MPI),$(MPICC),$(CC))
 
+# $(call foreign_mpi,MPICC) is the MPI library of a parallel HDF5, unless it is MPICC's own.
+foreign_mpi = $(if $(HDF5_NEEDS_MPI),$(shell mk/foreign-mpi '$(1)' '$(HDF5_LIBS)' $(ALL_LDFLAGS)))
+
 LIBRARY_CFLAGS = $(HDF5_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(CMOCKA_CFLAGS)
 LIBS = $(HDF5_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) -lm -ldl -pthread $(LDLIBS)
 
