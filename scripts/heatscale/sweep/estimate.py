@@ -11,7 +11,8 @@ from heatscale.sweep.machine import Machine
 # Rounded from runs on Zen 3 cores and an H100. Bandwidths are in the bytes that the solvers model.
 CORE_BANDWIDTH, CACHE_BANDWIDTH = 22e9, 65e9  # of one core: from an idle memory, and from cache
 NODE_BANDWIDTH, BANDWIDTH_A_CORE = 50e9, 3e9  # A node's memory gives the greater.
-CORE_STENCILS, PORTABLE_STENCILS, GPU_STENCILS = 1.6e9, 4.5e7, 4e11  # a second in 2D, half as many in 3D
+# Stencils a second in 2D, half as many in 3D. A core runs tuned kernels, the portable ones, or those as a device.
+CORE_STENCILS, PORTABLE_STENCILS, CPU_DEVICE_STENCILS, GPU_STENCILS = 1.6e9, 1.6e8, 7e7, 4e11
 GPU_BANDWIDTH, GPU_CACHE, GPU_LAUNCH = 2.5e12, 2.0**27, 5e-6
 HOP_IN_NODE, HOP_BETWEEN_NODES, HOP_BETWEEN_GPUS = 0.5e-6, 2e-6, 15e-6
 LINK_BANDWIDTH = 5e9  # of a worker's halos, with packing
@@ -53,7 +54,8 @@ def estimate(plan: Record, driver: Driver, series: Series, layout: Layout, machi
     ceilings = _ceilings(machine, layout, series.on_gpu, working_set <= cache)
     times = model.expected(work, ceilings)
     tuned = driver.is_tuned(series.options)
-    stencils = GPU_STENCILS if series.on_gpu else CORE_STENCILS if tuned else PORTABLE_STENCILS
+    on_a_core = CORE_STENCILS if tuned else CPU_DEVICE_STENCILS if driver.device else PORTABLE_STENCILS
+    stencils = GPU_STENCILS if series.on_gpu else on_a_core
     compute = max(times.memory, work.passes * cells * (dims - 1) / layout.workers / stencils)
     if series.outside or (series.on_gpu and not tuned):
         compute *= UNTUNED
