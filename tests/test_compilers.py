@@ -1,5 +1,6 @@
 """The build under compilers that are not the usual ones. Scripts stand in for them."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -45,3 +46,16 @@ def test_a_compiler_gets_only_flags_that_it_knows(make, script, tmp_path):
     built = make(tmp_path / "build/obj/kernels/cpu/simd/pointwise.baseline.o", "NVCC=", f"CC={fussy}")
     assert built.returncode == 0, built.stderr
     assert "avx" not in make("info", "NVCC=", f"CC={fussy}").stdout
+
+
+def test_a_parallel_hdf5_of_another_mpi_is_refused(make, tmp_path):
+    wrappers = ["mpicc.openmpi", "mpicc.mpich"]
+    if not all(map(shutil.which, wrappers)) or subprocess.run(["pkg-config", "hdf5-openmpi"], check=False).returncode:
+        pytest.skip("needs MPICH, and Open MPI with its parallel HDF5")
+    own, other = (
+        make(tmp_path / "build/obj/base/error.o", "NVCC=", "HDF5_PACKAGE=hdf5-openmpi", f"MPICC={wrapper}")
+        for wrapper in wrappers
+    )
+    assert own.returncode == 0, own.stderr
+    assert other.returncode != 0
+    assert "which is not the MPI of mpicc.mpich. Install a serial HDF5" in other.stderr
