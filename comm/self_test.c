@@ -1,74 +1,92 @@
 // A run's test of its own halos and reductions. A deck's fields may be the same at a cut in every
 // round, so the test brings values of its own.
 #include "base/hash.h"
+#include "base/pieces.h"
 #include "comm/device/device.h"
 #include "comm/halo/halo.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 // A mailbox has two buffers, which take turns.
 enum { ROUNDS = 2 };
 
+// A row of cells holds a piece of the cycle 1, 2, ..., CYCLE, so that it is written and compared at
+// the speed of memcpy and memcmp. It is a prime.
+enum { CYCLE = 4093 };
+
+// Few enough to stay in a core's own cache.
+enum { STAGED_CELLS = 1 << 15 };
+
+typedef struct {
+    float floats[CYCLE];
+    double doubles[CYCLE];
+} cycles;
+
 typedef struct {
     hs_comm *comm;
     void *const *spare;
     size_t spare_bytes;
-    void *staging; // holds any link's cells of one field
+    char *staging; // of STAGED_CELLS
+    const cycles *values;
 } halo_test;
 
-// A cell's value is this plus its index along x: a whole number below 2²⁴, which a float holds.
-static float row_start(uint32_t round, int field, int64_t j, int64_t k) {
-    const uint64_t hash = hs_hash(hs_hash(hs_hash(round, field), j), k);
-    return (float)(hash % (1 << 23));
-}
+typedef enum { WRITE, COMPARE, ZERO } action;
 
-// Writes the round's values for a box, x fastest, and returns whether they were there already.
-// Round 0 has zeros.
-static bool stage_values(void *staging, size_t cell_bytes, hs_box box, uint32_t round, int field) {
-    float *floats = staging;
-    double *doubles = staging;
-    bool same = true;
-    for (int64_t k = box.lo[2]; k < box.hi[2]; k++)
+// Writes the round's values for a box to the staging, x fastest, or tells whether they are there.
+// A hash of the field and the row says where in the cycle a row starts; each round is one further.
+static bool stage(const halo_test *test, action what, size_t cell_bytes, hs_box box, uint32_t round,
+                  int field) {
+    const char *cycle = cell_bytes == sizeof(float) ? (const char *)test->values->floats
+                                                    : (const char *)test->values->doubles;
+    char *cells = test->staging;
+    for (int64_t k = box.lo[2]; k < box.hi[2]; k++) {
+        const uint64_t plane = hs_hash(hs_hash(0, field), k);
         for (int64_t j = box.lo[1]; j < box.hi[1]; j++) {
-            const float start = row_start(round, field, j, k);
-            for (int64_t i = box.lo[0]; i < box.hi[0]; i++) {
-                const float value = round ? start + (float)(i & ((1 << 23) - 1)) : 0;
-                if (cell_bytes == sizeof(float)) {
-                    same &= *floats == value;
-                    *floats++ = value;
-                } else {
-                    same &= *doubles == value;
-                    *doubles++ = value;
-                }
+            const uint64_t start = (hs_hash(plane, j) >> 32) + round;
+            for (int64_t i = box.lo[0], count; i < box.hi[0]; i += count) {
+                const int64_t place = (int64_t)((start + i) % CYCLE);
+                count = hs_min(box.hi[0] - i, CYCLE - place);
+                const size_t bytes = (size_t)count * cell_bytes;
+                if (what == WRITE)
+                    memcpy(cells, cycle + place * cell_bytes, bytes);
+                else if (memcmp(cells, cycle + place * cell_bytes, bytes) != 0)
+                    return false;
+                cells += bytes;
             }
         }
-    return same;
+    }
+    return true;
 }
 
-static void write_cells(const halo_test *test, const hs_halo *halo, const hs_links links[],
-                        const hs_tile *tile, void *const fields[], uint32_t round) {
+// WRITE gives the cells the next round's values. COMPARE tells whether they hold the last round's.
+static bool visit_cells(const halo_test *test, action what, const hs_halo *halo,
+                        const hs_region *at, void *const fields[], int field) {
     const hs_kernels *kernels = test->comm->kernels;
-    for (int d = 0; d < HS_DISTANCES; d++)
-        for (const hs_link *link = links[d].at; link < links[d].at + links[d].count; link++)
-            for (int n = 0; n < halo->shape.fields; n++) {
-                stage_values(test->staging, halo->shape.cell_bytes, link->box, round, n);
-                kernels->unpack(&(hs_region){tile, link->box, NULL}, halo->shape.cell_bytes,
-                                test->staging, fields[n]);
-                kernels->wait();
-            }
+    const size_t cell_bytes = halo->shape.cell_bytes;
+    if (what == COMPARE) {
+        kernels->pack(at, cell_bytes, fields[field], test->staging);
+        kernels->wait();
+        return stage(test, COMPARE, cell_bytes, at->box, halo->round, field);
+    }
+    if (what == WRITE)
+        stage(test, WRITE, cell_bytes, at->box, halo->round + 1, field);
+    else
+        memset(test->staging, 0, (size_t)hs_box_cells(at->box) * cell_bytes);
+    kernels->unpack(at, cell_bytes, test->staging, fields[field]);
+    kernels->wait();
+    return true;
 }
 
-static void check_cells(const halo_test *test, const hs_halo *halo, void *const fields[]) {
-    const hs_kernels *kernels = test->comm->kernels;
-    const hs_links *links = halo->in;
+static void visit_links(const halo_test *test, action what, const hs_halo *halo,
+                        const hs_links links[], const hs_tile *tile, void *const fields[]) {
     for (int d = 0; d < HS_DISTANCES; d++)
         for (const hs_link *link = links[d].at; link < links[d].at + links[d].count; link++)
-            for (int n = 0; n < halo->shape.fields; n++) {
-                kernels->pack(&(hs_region){halo->shape.to_tile, link->box, NULL},
-                              halo->shape.cell_bytes, fields[n], test->staging);
-                kernels->wait();
-                if (!stage_values(test->staging, halo->shape.cell_bytes, link->box, halo->round, n))
-                    hs_note_fault(test->comm, HS_WRONG_CELLS, link->sender);
+            for (int64_t piece = 0; piece < hs_piece_count(link->box, STAGED_CELLS); piece++) {
+                const hs_region at = {tile, hs_piece(link->box, STAGED_CELLS, piece), NULL};
+                for (int n = 0; n < halo->shape.fields; n++)
+                    if (!visit_cells(test, what, halo, &at, fields, n))
+                        hs_note_fault(test->comm, HS_WRONG_CELLS, link->sender);
             }
 }
 
@@ -85,27 +103,15 @@ static void test_halo(const halo_test *test, hs_halo *halo) {
     void *const *from = fields, *const *to = fields + count - shape->fields;
 
     for (int round = 0; round < ROUNDS; round++) {
-        write_cells(test, halo, halo->out, shape->from_tile, from, halo->round + 1);
+        visit_links(test, WRITE, halo, halo->out, shape->from_tile, from);
         hs_halo_begin(halo, from);
         hs_halo_end(halo, to);
-        check_cells(test, halo, to);
+        visit_links(test, COMPARE, halo, halo->in, shape->to_tile, to);
     }
-    write_cells(test, halo, halo->out, shape->from_tile, from, 0);
-    write_cells(test, halo, halo->in, shape->to_tile, to, 0);
+    visit_links(test, ZERO, halo, halo->out, shape->from_tile, from);
+    visit_links(test, ZERO, halo, halo->in, shape->to_tile, to);
     for (int n = borrowed; n < count; n++)
         hs_comm_release(test->comm, fields[n], bytes);
-}
-
-static size_t largest_link(const hs_comm *comm) {
-    int64_t cells = 1;
-    for (const hs_halo *halo = comm->halos; halo; halo = halo->older)
-        for (int d = 0; d < HS_DISTANCES; d++) {
-            for (int n = 0; n < halo->out[d].count; n++)
-                cells = hs_max(cells, hs_box_cells(halo->out[d].at[n].box));
-            for (int n = 0; n < halo->in[d].count; n++)
-                cells = hs_max(cells, hs_box_cells(halo->in[d].at[n].box));
-        }
-    return (size_t)cells * sizeof(double);
 }
 
 // Worker w gives (w + 1) n as value n, of as many as CG has.
@@ -148,14 +154,18 @@ void hs_comm_connect(hs_comm *comm) {
 void hs_comm_self_test(hs_comm *comm, void *const spare[2], size_t spare_bytes) {
     if (comm->workers == 1)
         return;
-    const size_t bytes = largest_link(comm);
-    const halo_test test = {comm, spare, spare_bytes, comm->kernels->allocate_staging(bytes)};
+    const size_t bytes = STAGED_CELLS * sizeof(double);
+    cycles *values = hs_calloc(1, sizeof *values);
+    for (int n = 0; n < CYCLE; n++)
+        values->doubles[n] = values->floats[n] = (float)(n + 1);
+    const halo_test test = {comm, spare, spare_bytes, comm->kernels->allocate_staging(bytes),
+                            values};
     if (!test.staging)
         hs_die("out of memory: %zu bytes to test the halos", bytes);
-    memset(test.staging, 0, bytes);
     for (hs_halo *halo = comm->halos; halo; halo = halo->older)
         test_halo(&test, halo);
     comm->kernels->release_staging(test.staging);
+    free(values);
     test_reductions(comm);
 }
 

@@ -61,3 +61,20 @@ def test_a_run_fails_even_where_its_deck_is_uniform_at_the_cut(
     assert done.record["status"] == "failed"
     assert reason in done.record["reason"]
     assert not list(done.folder.glob("*.h5"))
+
+
+@pytest.mark.parametrize(("driver", "variants"), [("mpi", [{"halo": halo} for halo in HALOS]), ("omp", [{}])])
+def test_one_skipped_unpack_is_found_though_the_ghost_cells_held_the_same_values(build, driver, variants):
+    """No heat reaches the mirror's plane in so few iterations."""
+    job = {"deck": "problem2", "cells": "60x60", "mirror": "1x2", "grid": "1x2", "iterations": 10, "steps": 1}
+    jobs = [job | variant | {"fault": f"skip:{number}"} for variant in variants for number in range(3, 9)]
+    for job, result in solve_all(build, driver, 2, jobs):
+        assert "worker 1 got a stale or wrong halo message" in result["fault"], job
+
+
+@pytest.mark.parametrize("fault", ["none:", "short:1"])
+def test_one_wrong_cell_at_the_end_of_a_long_message_is_found_by_the_test_of_the_halos(build, fault):
+    """No stamp's sample falls on that cell in so few rounds."""
+    job = {"deck": "problem2", "cells": "40000x8", "grid": "1x2", "solver": "cg-classic", "iterations": 1, "steps": 1}
+    [(_, result)] = solve_all(build, "omp", 2, [job | {"fault": fault}])
+    assert ("wrong cells in the test of the halos" in result["fault"]) == (fault != "none:")

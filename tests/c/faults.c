@@ -7,14 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static enum { NONE, DEAD, STALE, SKIP, SWAP, OMIT, OMIT_ONCE, OMIT_ON_DEVICE, KINDS } fault;
+static enum { NONE, DEAD, STALE, SKIP, SHORT, SWAP, OMIT, OMIT_ONCE, OMIT_ON_DEVICE, KINDS } fault;
 static uint32_t start;
 static atomic_bool spent;
 static atomic_uint sums;
 
 void plant_fault(const char *text) {
     static const char *const names[KINDS] = {
-        "none:", "dead:", "stale:", "skip:", "swap:", "omit:", "omit-once:", "omit-on-device:"};
+        "none:", "dead:", "stale:",     "skip:",          "short:",
+        "swap:", "omit:", "omit-once:", "omit-on-device:"};
     fault = NONE;
     spent = false;
     sums = 0;
@@ -61,9 +62,12 @@ void __wrap_hs_link_pack(const hs_link *link, const hs_round *round, char *buffe
 }
 
 void __wrap_hs_link_unpack(const hs_link *link, const hs_round *round, const char *buffer) {
+    hs_link unpacked = *link;
+    if (fault == SHORT && round->number >= start)
+        unpacked.box.hi[0]--;
     if (fault == DEAD ? round->number < start
                       : fault != SKIP || !strikes_once(round->number, link->sender, link->receiver))
-        __real_hs_link_unpack(link, round, buffer);
+        __real_hs_link_unpack(&unpacked, round, buffer);
 }
 
 // Of all that is reduced, only a sum ends in a check term, which in worker 1 is at least 2.
