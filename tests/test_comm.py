@@ -166,20 +166,6 @@ class TestTwoHosts:
         assert record["memory"]["exchange_per_node"] == 8 * 127 * 53
 
 
-@pytest.mark.parametrize("ranks", [6, 32])
-def test_a_simulated_cluster_moves_the_right_cells(build, tmp_path, ranks):
-    platform = tmp_path / "cluster.xml"
-    platform.write_text(
-        '<?xml version="1.0"?><!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">\n'
-        '<platform version="4.1"><cluster id="c" prefix="n" suffix="" radical="0-1" core="16" '
-        'speed="1Gf" bw="10GBps" lat="1us"/></platform>'
-    )
-    hosts = tmp_path / "hosts"
-    hosts.write_text(f"n0:{ranks // 2}\nn1:{ranks // 2}\n")
-    launcher = ["smpirun", "-platform", platform, "-hostfile", hosts]
-    check_cells(flavour(build, "simgrid"), "mpi", (ranks, 1), "p2p", launcher=launcher, nodes=2)
-
-
 class TestRaces:
     # Archer tells ThreadSanitizer of OpenMP's own synchronisation.
     TSAN = (("TSAN_OPTIONS", "halt_on_error=1 ignore_noninstrumented_modules=1"),)

@@ -54,8 +54,7 @@ static void release(void *memory, size_t bytes) {
 
 static void clear(void *memory, size_t bytes) {
     memset(memory, 0, bytes);
-    if (!hs_job_simulated())
-        cleared_from = hs_cpus_allowed();
+    cleared_from = hs_cpus_allowed();
 }
 
 static void nothing(void) {
@@ -338,8 +337,6 @@ static void check_whole(hs_comm *comm, const hs_model *model) {
 }
 
 static void check_first_touch(hs_comm *comm, const hs_model *model) {
-    if (hs_job_simulated())
-        return;
     hs_cpus own = hs_cpus_allowed();
     const hs_cpus *first = hs_team_share(comm, &own)[0];
     hs_comm_release(comm, hs_comm_allocate(comm, 100), 100);

@@ -279,22 +279,3 @@ def test_init_describes_this_computer(tmp_path):
     assert "exists" in heatscale(tmp_path, "init", "here.toml", "--local", exit=2)
     drafted, found = (heatscale(tmp_path, "sweep", "quick", "--dry-run", *more) for more in (["-m", "here"], []))
     assert re.sub(r" --expect=\S+", "", drafted) == found
-
-
-def test_a_simulated_cluster(tmp_path):
-    if not shutil.which("smpirun") or not (BUILD / "heatscale-smpi").exists():
-        pytest.skip("needs SimGrid and `make simgrid`")
-    text = ONCE + '[[study]]\nkind = "weak"\ndeck = "problem1"\nsolvers = ["cg", "mgcg"]\nworkers = [1, 6]\n'
-    times = []
-    for latency in ("1 us", "100 ms"):
-        machine = 'launcher = "simgrid"\nnodes = 3\ncores = 2\n[network]\nbandwidth = "1 GB/s"\n'
-        machine += f'latency = "{latency}"\nlocal_bandwidth = "9 GB/s"\nlocal_latency = "1 us"'
-        (folder := tmp_path / latency).mkdir()
-        assert "(simulated)" in sweep(folder, text, machine)
-        found = stored(folder)
-        assert found.simulated
-        assert [(run.counts, run.record["status"]) for run in found.runs] == [(True, "passed")] * 4
-        times += [run for run in found.runs if run.point.workers == 6 and run.point.series.solver == "cg"]
-    fast, slow = times
-    assert slow.record["model"]["nodes"] == 3
-    assert fast.time < 0.1 * slow.record["counts"]["reductions"] < slow.time
