@@ -42,18 +42,17 @@ tsan: ## build the threaded programs under ThreadSanitizer, for `make test` to r
 	@OMPI_CC=$(CLANG) $(MAKE) $(call flavour,SANITIZE=thread CC=$(CLANG) ISAS=baseline \
 	    CFLAGS='-O1 -g1' SIMD_FLAGS=-O1,$(filter %-omp %/comm_checks-hybrid,$(CPU_PROGRAMS)))
 
-ASAN_TESTS ?= $(patsubst %,tests/test_%.py,fields restart faults drivers) \
+ASAN_TESTS ?= $(patsubst %,tests/test_%.py,c_units fields restart faults drivers) \
     $(patsubst %,tests/test_comm.py::test_%_move_the_right_cells,threads ranks) \
     tests/test_backends.py::test_no_solver_reads_a_halo_that_is_under_way \
     -k 'not (kill or several_pieces or parallel_hdf5 or mpich or gpu)'
 
 # MPI libraries leak, so leaks are looked for without one.
 test-asan: asan ## run the tests of the C code under ASan and UBSan
-	@$(call run_each,$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/asan/%))
 	cd $(BUILD)/asan && for restart in '--steps 2' '--restart out.h5'; do \
 	    ./heatscale-omp $(call quote,$(CURDIR))/tests/cases/exchange.in --solver mgcg \
 	    --output out.h5 --json out.json $$restart >run.log 2>&1 || { cat run.log; exit 1; }; done
-	ASAN_OPTIONS=detect_leaks=0 $(call pytest,$(BUILD)/asan) $(ASAN_TESTS)
+	ASAN_OPTIONS=detect_leaks=0 $(call pytest,$(BUILD)/asan,$(SIDE_BY_SIDE)) $(ASAN_TESTS)
 
 FUZZ_SECONDS ?= 60
 

@@ -18,7 +18,7 @@ $(BUILD)/emulated/initrd: tests/emulated/get-kernel tests/emulated/init
 	$< $(@D)
 
 test-emulated: all mpich emulated-node ## try every placement under Open MPI, MPICH and Slurm on that node
-	$(call pytest,$(BUILD)) tests/harness/test_emulated_node.py -m platform
+	$(call pytest,$(BUILD),$(SIDE_BY_SIDE)) tests/harness/test_emulated_node.py -m platform
 
 # ---- Arm, cross-built and run by qemu-user. MPICH's ranks take the host's own launcher.
 

@@ -48,7 +48,11 @@ test-c: $(UNIT_TESTS) ## run the C unit tests alone
 	@$(call run_each,$^)
 
 PYTHON_MODULE = $(call quote,$(PYTHON)) -m
-pytest = HEATSCALE_BUILD=$(call quote,$(abspath $(1))) $(PYTHON_MODULE) pytest $(PYTEST_FLAGS)
+# $(call pytest,BUILD[,FLAGS])
+pytest = HEATSCALE_BUILD=$(call quote,$(abspath $(1))) $(PYTHON_MODULE) pytest $(2) $(PYTEST_FLAGS)
+
+# Most tests start one short process after another, and keep only one core busy.
+SIDE_BY_SIDE = --numprocesses logical --maxprocesses 4 --dist worksteal
 
 .PHONY: test test-built test-gpu test-fresh test-exhaustive
 
@@ -57,8 +61,8 @@ test: ## install what is missing, build, and run the tests
 	@$(MAKE) $(PARALLEL) all test-programs test-flavours
 	@$(MAKE) test-built
 
-test-built: test-c
-	$(call pytest,$(BUILD)) --ignore tests/gpu --ignore tests/fresh
+test-built: $(UNIT_TESTS)
+	$(call pytest,$(BUILD),$(SIDE_BY_SIDE)) --ignore tests/gpu --ignore tests/fresh
 
 test-gpu: ## run the GPU tests; installs nothing
 	@if ! nvidia-smi -L 2>/dev/null | grep -q GPU; then \
@@ -71,4 +75,4 @@ test-fresh: ## try installs and the demo as on a fresh machine; needs the networ
 	$(call pytest,$(BUILD)) tests/fresh
 
 test-exhaustive: $(DEVICE_TESTS) ## run the slow tests that `make test` leaves out, after it
-	$(call pytest,$(BUILD)) --ignore tests/gpu --ignore tests/fresh -m exhaustive
+	$(call pytest,$(BUILD),$(SIDE_BY_SIDE)) --ignore tests/gpu --ignore tests/fresh -m exhaustive

@@ -12,6 +12,7 @@ import re
 import shlex
 import signal
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -156,6 +157,14 @@ def placed(driver, workers, launcher=None, env=None):
     variables = {**LAUNCH_ENVIRONMENT, **os.environ, "OMP_NUM_THREADS": threads, **(env or {})}
     words = [*launcher, "-n", str(ranks)] if launcher else []
     return words, {name: str(value) for name, value in variables.items() if value is not None}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_session_folder():
+    """Open MPI 4 removes a user's session folder when a job ends, even as another job starts in it."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMPI_MCA_orte_tmpdir_base", folder)
+        yield
 
 
 @pytest.fixture(scope="session")
