@@ -15,7 +15,7 @@ typedef struct {
     double sums[HS_CG_SUMS];
     double alpha, beta;         // the next pass's: r -= alpha Ap, then p = z + beta p
     double alpha_old, beta_old; // the last pass's
-    double rr;                  // r·r after `iterations` passs
+    double rr;                  // r·r after `iterations` passes
     double rr_goal;             // stop at or below this
     int64_t iterations, limit;
     bool stopped;

@@ -1,5 +1,5 @@
 // One pass for an operation in two phases, of which the first updates a vector in place and the
-// second applies A to it. The second follows one slice behind the first, in the same loop.
+// second applies A to it. The second follows one slice behind the first.
 #include "kernels/cpu/cpu.h"
 
 enum { LIVE_BYTES = 14 * sizeof(double), LEAST_BLOCK = 32, SEAM_CELLS = 8 };

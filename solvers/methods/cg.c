@@ -2,9 +2,10 @@
 // and one reduction an iteration:
 //
 //     z = p - beta_old p_old - alpha M⁻¹A p      the preconditioned residual, which is not stored
-//     p_new = z + beta p                         u += alpha p, for two directions in every second
-//     pass alpha = r·z / p·Ap                         beta = (r·z - 2 alpha z·Ap + alpha² Ap·M⁻¹Ap)
-//     / r·z
+//     p_new = z + beta p
+//     u += alpha p                               for two directions, in every second pass
+//     alpha = r·z / p·Ap
+//     beta = (r·z - 2 alpha z·Ap + alpha² Ap·M⁻¹Ap) / r·z
 //
 // Beta is predicted from the last pass's sums (Saad, SIAM J. Sci. Stat. Comput. 6, 1985). r·z is
 // then summed afresh, so the prediction's error does not build up. The form `recompute` applies A

@@ -11,30 +11,61 @@ typedef struct {
     double *p_new, *u, *kept; // p_new holds the old direction until it is updated
     vec alpha, beta, alpha_old, beta_old;
     vec keep, pull[3]; // p's share of p_new, and alpha times the faces' scale
+    vec flow[2];       // of p and of p_new
     vec sums[HS_CG_SUMS];
 } operands;
 
-// (1 + beta) p - alpha M⁻¹Ap
-HS_INLINE vec pulled(const operands *it, spot here) {
+// (1 + beta) p - beta_old p_old - alpha M⁻¹Ap
+HS_INLINE vec next_direction(operands *it, vec p_old, spot here) {
     const star p = star_of(&it->A, it->p, here), faces = faces_of(&it->A, here);
-    vec sum = it->keep * p.centre;
+    vec sum = it->keep * p.centre - it->beta_old * p_old;
     if (here.variant & KEPT)
         return sum - it->alpha * load(it->kept + here.n);
     if (here.variant & DIAGONAL)
-        return sum - it->alpha * product(&it->A, faces, p, here) / diagonal_of(&it->A, faces, here);
-    UNROLLED for (int d = 0; d < here.dims; d++) {
-        sum -= it->pull[d] * HS_OUTFLOW(faces.lo[d], faces.hi[d], p.lo[d], p.centre, p.hi[d]);
+        return sum - it->alpha * product(&it->A, faces, p, &it->flow[0], here) /
+                         diagonal_of(&it->A, faces, here);
+    EACH_AXIS (d, here.dims) {
+        sum -= it->pull[d] * outflow(faces, p, d, &it->flow[0], here.edge);
     }
     return sum;
 }
 
-// Returns M⁻¹A p_new.
-HS_INLINE vec add_dots(operands *it, star p_new, spot here) {
+// Where both phases run, they share the update's prefetches, so that memory never idles.
+HS_INLINE void fetch_operands(const operands *it, spot here, unsigned phase) {
+    const bool both = (here.variant & HS_BOTH) == HS_BOTH;
+    if ((here.variant & KEPT) || here.fetched)
+        return;
+    if (phase == HS_FIRST || !both)
+        fetch_ahead(&it->A, (phase == HS_FIRST ? it->p_new : it->p) + here.n);
+    if (phase == HS_FIRST && (here.variant & ADVANCES_U))
+        fetch_ahead(&it->A, it->u + here.n);
+    if (phase == HS_SECOND || !both) {
+        here.n += both ? slice_stride(&it->A, here) : 0;
+        fetch_star(&it->A, it->A.c, here);
+        fetch_star(&it->A, here.variant & HS_FIRST ? it->p : it->p_new, here);
+    }
+}
+
+HS_INLINE void update_at(void *context, spot here) {
+    operands *it = context;
+    fetch_operands(it, here, HS_FIRST);
+    const vec p_old = load(it->p_new + here.n), p = load(it->p + here.n);
+    store(it->p_new + here.n, next_direction(it, p_old, here), here.lanes);
+    if (here.variant & ADVANCES_U)
+        store(it->u + here.n, load(it->u + here.n) + it->alpha_old * p_old + it->alpha * p,
+              here.lanes);
+}
+
+HS_INLINE void dots_at(void *context, spot here) {
+    operands *it = context;
+    fetch_operands(it, here, HS_SECOND);
     const bool stored = here.variant & KEPT;
+    const star p_new = star_of(&it->A, it->p_new, here);
     const star faces =
         stored ? stored_faces(it->face, here.n, it->A.stride, here.dims) : faces_of(&it->A, here);
-    const vec w = stored ? plus_outflow(p_new.centre, faces, p_new, here.dims)
-                         : product(&it->A, faces, p_new, here);
+    const vec w = stored ? plus_carried_outflow(p_new.centre, faces, p_new, here.dims, &it->flow[1],
+                                                here.edge)
+                         : product(&it->A, faces, p_new, &it->flow[1], here);
     const vec z = p_new.centre - it->beta * load(it->p + here.n);
     vec r = z, w_scaled = w;
     if (here.variant & DIAGONAL) {
@@ -48,50 +79,19 @@ HS_INLINE vec add_dots(operands *it, star p_new, spot here) {
     it->sums[HS_CG_PW] += first_lanes(p_new.centre * w, here.lanes);
     it->sums[HS_CG_ZW] += first_lanes(z * w, here.lanes);
     it->sums[HS_CG_WW] += first_lanes(w * w_scaled, here.lanes);
-    return w_scaled;
-}
-
-HS_INLINE void fetch_operands(const operands *it, spot here) {
-    const bool updates = here.variant & HS_FIRST;
-    fetch_star(&it->A, it->A.c, here);
-    fetch_star(&it->A, updates ? it->p : it->p_new, here);
-    fetch_ahead(&it->A, (updates ? it->p_new : it->p) + here.n);
-    if (here.variant & ADVANCES_U)
-        fetch_ahead(&it->A, it->u + here.n);
-}
-
-// The stores come last, so that the two phases can share loads.
-HS_INLINE void pass_at(void *context, spot here) {
-    operands *it = context;
-    const spot ahead = ahead_of(here, it->A.stride);
-    if (!(here.variant & KEPT))
-        fetch_operands(it, ahead);
-    const vec p_old = load(it->p_new + ahead.n), p = load(it->p + ahead.n);
-    const vec p_new = here.variant & HS_FIRST ? pulled(it, ahead) - it->beta_old * p_old : p_old;
-    if (here.variant & HS_SECOND) {
-        star around = star_of(&it->A, it->p_new, here);
-        if (here.variant & HS_FIRST)
-            around.hi[here.dims - 1] = p_new;
-        const vec w = add_dots(it, around, here);
-        if (here.variant & KEPT)
-            store(it->kept + here.n, w, here.lanes);
-    }
-    if (here.variant & HS_FIRST)
-        store(it->p_new + ahead.n, p_new, here.lanes);
-    if (here.variant & ADVANCES_U)
-        store(it->u + ahead.n, load(it->u + ahead.n) + it->alpha_old * p_old + it->alpha * p,
-              here.lanes);
+    if (stored)
+        store(it->kept + here.n, w_scaled, here.lanes);
 }
 
 HS_INLINE void pass_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
                         unsigned variant) {
     operands it = *shared; // a local copy can stay in registers
-    if (lead_of(variant) > 0)
+    if ((variant & HS_BOTH) == HS_BOTH)
         it.A.ahead = BYTES_AHEAD; // and a constant needs no register
     if ((variant & HS_FIRST) && it.u)
-        walk_box(pass_at, &it, tile, box, dims, lead_of(variant), variant | ADVANCES_U);
+        walk_phases(update_at, dots_at, &it, tile, box, dims, variant | ADVANCES_U);
     else
-        walk_box(pass_at, &it, tile, box, dims, lead_of(variant), variant);
+        walk_phases(update_at, dots_at, &it, tile, box, dims, variant);
     UNROLLED for (int n = 0; n < HS_CG_SUMS; n++) {
         shared->sums[n] = it.sums[n];
     }

@@ -30,13 +30,17 @@ HS_INLINE star star_of(const compact *A, const double *x, spot here) {
     return star_at(x + here.n, A->stride, here.dims);
 }
 
+HS_INLINE int64_t slice_stride(const compact *A, spot here) {
+    return here.dims == 2 ? A->stride[1] : A->stride[2];
+}
+
 HS_INLINE void fetch_ahead(const compact *A, const void *cell) {
     __builtin_prefetch((const char *)cell + A->ahead);
 }
 
 // A stencil's other slices are in cache from the slice before, so only the one ahead is prefetched.
 HS_INLINE void fetch_star(const compact *A, const double *x, spot here) {
-    const double *next = x + here.n + A->stride[here.dims - 1];
+    const double *next = x + here.n + slice_stride(A, here);
     fetch_ahead(A, next);
     if (here.edge) {
         fetch_ahead(A, next - 1);
@@ -47,7 +51,7 @@ HS_INLINE void fetch_star(const compact *A, const double *x, spot here) {
 // A face without its scale: max(c_P + c_Q, 0). The sum is negative only at a wall.
 HS_INLINE star faces_of(const compact *A, spot here) {
     star faces = star_of(A, A->c, here);
-    UNROLLED for (int d = 0; d < here.dims; d++) {
+    EACH_AXIS (d, here.dims) {
         faces.lo[d] += faces.centre;
         faces.hi[d] += faces.centre;
         if (here.edge) {
@@ -58,17 +62,17 @@ HS_INLINE star faces_of(const compact *A, spot here) {
     return faces;
 }
 
-HS_INLINE vec product(const compact *A, star faces, star x, spot here) {
+HS_INLINE vec product(const compact *A, star faces, star x, vec *flow, spot here) {
     vec sum = x.centre;
-    UNROLLED for (int d = 0; d < here.dims; d++) {
-        sum += A->scale[d] * HS_OUTFLOW(faces.lo[d], faces.hi[d], x.lo[d], x.centre, x.hi[d]);
+    EACH_AXIS (d, here.dims) {
+        sum += A->scale[d] * outflow(faces, x, d, flow, here.edge);
     }
     return sum;
 }
 
 HS_INLINE vec diagonal_of(const compact *A, star faces, spot here) {
     vec sum = splat(1);
-    UNROLLED for (int d = 0; d < here.dims; d++) {
+    EACH_AXIS (d, here.dims) {
         sum += A->scale[d] * (faces.lo[d] + faces.hi[d]);
     }
     return sum;

@@ -7,7 +7,7 @@ typedef struct {
     const double *x, *b;
     double *y;
     const hs_stencil *stencil;
-    vec sums[2];
+    vec flow, sums[2];
 } operands;
 
 HS_INLINE void fetch_operands(const operands *it, spot here) {
@@ -25,7 +25,7 @@ HS_INLINE void apply_at(void *context, spot here) {
     operands *it = context;
     fetch_operands(it, here);
     const star x = star_of(&it->A, it->x, here);
-    const vec y = product(&it->A, faces_of(&it->A, here), x, here);
+    const vec y = product(&it->A, faces_of(&it->A, here), x, &it->flow, here);
     store(it->y + here.n, y, here.lanes);
     it->sums[0] += first_lanes(x.centre * y, here.lanes);
 }
@@ -40,7 +40,7 @@ HS_INLINE void residual_at(void *context, spot here) {
     operands *it = context;
     fetch_operands(it, here);
     const star faces = faces_of(&it->A, here), u = star_of(&it->A, it->x, here);
-    const vec r = load(it->b + here.n) - product(&it->A, faces, u, here);
+    const vec r = load(it->b + here.n) - product(&it->A, faces, u, &it->flow, here);
     const vec du = diagonal_of(&it->A, faces, here) * u.centre;
     if (it->y)
         store(it->y + here.n, r, here.lanes);
@@ -59,7 +59,7 @@ static void residual(const hs_region *at, const hs_operator *A, const double *b,
 HS_INLINE void assemble_at(void *context, spot here) {
     const operands *it = context;
     const vec c = load(it->A.c + here.n);
-    UNROLLED for (int d = 0; d < here.dims; d++) {
+    EACH_AXIS (d, here.dims) {
         const vec face =
             it->A.scale[d] * positive_part(c + load(it->A.c + here.n - it->A.stride[d]));
         if (it->stencil->single)

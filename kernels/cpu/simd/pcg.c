@@ -21,7 +21,7 @@ HS_INLINE void operator_dots_at(void *context, spot here) {
     }
     const vec z = load_single(it->z + here.n);
     vec zz = z * z, zp = z * p.centre, pp = p.centre * p.centre;
-    UNROLLED for (int d = 0; d < here.dims; d++) {
+    EACH_AXIS (d, here.dims) {
         const vec face = it->A.scale[d] * faces.lo[d], p_rise = p.centre - p.lo[d];
         const vec z_rise = z - load_single(it->z + here.n - (d == 0 ? 1 : it->A.stride[d]));
         zz += face * z_rise * z_rise;
@@ -51,54 +51,53 @@ static void operator_dots(const hs_region *at, const hs_operator *A, const float
 typedef struct {
     compact A;
     hs_pcg_step step;
-    vec sum;
+    vec flow, sum;
 } operands;
 
-HS_INLINE void step_at(void *context, spot here) {
+HS_INLINE void turn_at(void *context, spot here) {
+    const operands *it = context;
+    const hs_pcg_step *step = &it->step;
+    if (!here.fetched) {
+        fetch_ahead(&it->A, step->z + here.n);
+        fetch_ahead(&it->A, step->p + here.n);
+        if (step->u)
+            fetch_ahead(&it->A, step->u + here.n);
+    }
+    const vec p_old = load(step->p + here.n);
+    const vec p = step->a * load_single(step->z + here.n) + step->b * p_old;
+    store(step->p + here.n, p, here.lanes);
+    if (step->u)
+        store(step->u + here.n, load(step->u + here.n) + step->alpha_old * p_old + step->alpha * p,
+              here.lanes);
+}
+
+HS_INLINE void descend_at(void *context, spot here) {
     operands *it = context;
     const hs_pcg_step *step = &it->step;
-    const int64_t n = ahead_of(here, it->A.stride).n;
-    if (it->A.streams && here.variant == HS_BOTH) {
-        fetch_ahead(&it->A, step->z + n);
-        fetch_ahead(&it->A, step->p + n);
-        fetch_ahead(&it->A, it->A.c + n);
+    if (!here.fetched) {
+        fetch_star(&it->A, it->A.c, here);
         fetch_ahead(&it->A, step->r + here.n);
         fetch_ahead(&it->A, step->narrow + here.n);
-        if (step->u)
-            fetch_ahead(&it->A, step->u + n);
     }
-    const vec p_old = load(step->p + n);
-    const vec p =
-        here.variant & HS_FIRST ? step->a * load_single(step->z + n) + step->b * p_old : p_old;
-    if (here.variant & HS_SECOND) {
-        star around = star_of(&it->A, step->p, here);
-        if (here.variant & HS_FIRST)
-            around.hi[here.dims - 1] = p;
-        const vec w = product(&it->A, faces_of(&it->A, here), around, here);
-        const vec r = load(step->r + here.n) - step->alpha * w;
-        store(step->r + here.n, r, here.lanes);
-        store_single(step->narrow + here.n, step->scale * r, here.lanes);
-        it->sum += first_lanes(r * r, here.lanes);
-    }
-    if (here.variant & HS_FIRST) {
-        store(step->p + n, p, here.lanes);
-        if (step->u)
-            store(step->u + n, load(step->u + n) + step->alpha_old * p_old + step->alpha * p,
-                  here.lanes);
-    }
+    const vec w =
+        product(&it->A, faces_of(&it->A, here), star_of(&it->A, step->p, here), &it->flow, here);
+    const vec r = load(step->r + here.n) - step->alpha * w;
+    store(step->r + here.n, r, here.lanes);
+    store_single(step->narrow + here.n, step->scale * r, here.lanes);
+    it->sum += first_lanes(r * r, here.lanes);
 }
 
 HS_INLINE void step_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
                         unsigned variant) {
     operands it = *shared; // a local copy can stay in registers
-    walk_box(step_at, &it, tile, box, dims, lead_of(variant), variant);
+    walk_phases(turn_at, descend_at, &it, tile, box, dims, variant);
     shared->sum = it.sum;
 }
 
 DEFINE_PHASES(step_phases, step_box, 0)
 
 static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_step *step) {
-    operands it = {compact_of(at, A), *step, splat(0)};
+    operands it = {compact_of(at, A), .step = *step};
     hs_cpu_run_phases(at, step->turn, step->descend, step_phases, &it);
     add_to_sum(at, 0, it.sum);
 }

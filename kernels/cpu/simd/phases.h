@@ -3,15 +3,48 @@
 
 #include "kernels/cpu/simd/walk.h"
 
-// The slices by which the first phase is ahead of the second.
-HS_INLINE int lead_of(unsigned variant) {
-    return (variant & HS_BOTH) == HS_BOTH;
+// The phases take turns on stretches of so many cells. In one loop they would make a chain too long
+// for the processor to overlap, and on longer stretches memory would idle during the second.
+enum { STRETCH = 64, PAIR = 2 * LANES };
+
+// An even number of inner vectors. One prefetch serves a pair that fits a cache line.
+HS_INLINE void walk_pairs(vector_kernel *kernel, void *context, spot row, int64_t first,
+                          int64_t cells) {
+    for (int64_t n = first; n < first + cells; n += PAIR) {
+        kernel(context, inner_spot(row, n, false));
+        kernel(context, inner_spot(row, n + LANES, PAIR <= (int)LINE_CELLS));
+    }
 }
 
-// Where the first phase works while the second is `here`.
-HS_INLINE spot ahead_of(spot here, const int64_t stride[3]) {
-    here.n += lead_of(here.variant) * stride[here.dims - 1];
-    return here;
+// The second phase on a row, as in walk_row, and the first on the row `lead` elements on.
+HS_INLINE void walk_two_rows(vector_kernel *first, vector_kernel *second, void *context, spot row,
+                             int64_t lead, int64_t width) {
+    const int64_t end = row.n + width;
+    for (int64_t n = row.n; n < end; n += LANES) {
+        const int64_t inner_end = row.edge || n == row.n ? n : n + ((end - 1 - n) & -PAIR);
+        for (int64_t cells; (cells = hs_min(inner_end - n, STRETCH)) > 0; n += cells) {
+            walk_pairs(first, context, row, n + lead, cells);
+            walk_pairs(second, context, row, n, cells);
+        }
+        first(context, edge_spot(row, n + lead, end + lead));
+        second(context, edge_spot(row, n, end));
+    }
+}
+
+// Runs the phases that the variant names. With both, the first is one slice ahead of the box.
+HS_INLINE void walk_phases(vector_kernel *first, vector_kernel *second, void *context,
+                           const hs_tile *tile, hs_box box, int dims, unsigned variant) {
+    if ((variant & HS_BOTH) != HS_BOTH) {
+        walk_box(variant & HS_FIRST ? first : second, context, tile, box, dims, variant);
+        return;
+    }
+    const int64_t width = hs_box_extent(box, 0);
+    for (int64_t k = box.lo[2]; k < box.hi[2]; k++)
+        for (int64_t j = box.lo[1]; j < box.hi[1]; j++) {
+            spot row = row_at(tile, box.lo[0], j, k, dims, variant);
+            row.edge |= along_wall(tile, dims, j + (dims == 2), k + (dims == 3));
+            walk_two_rows(first, second, context, row, tile->stride[dims - 1], width);
+        }
 }
 
 // Defines an hs_phase_kernel from walk(context, tile, box, dims, variant). Each case is a function

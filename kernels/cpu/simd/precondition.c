@@ -5,7 +5,7 @@ typedef struct {
     compact A;
     const double *b, *x; // x only in a step of relax_runs
     double *out;
-    vec momentum, weight, bz;
+    vec momentum, weight, bz, flow[HS_RUN];
     int64_t run; // the first element of the rows at hand; -1 if the next are not to be fetched
 } operands;
 
@@ -30,7 +30,7 @@ enum { RUN_LENGTH = 7, RELAXES = 8 };
 enum { SHORT_ROW = 768 };
 
 HS_INLINE void fetch_next_rows(const operands *it, spot here) {
-    const int64_t *stride = it->A.stride, slice = stride[here.dims - 1];
+    const int64_t *stride = it->A.stride, slice = slice_stride(&it->A, here);
     const int64_t first = it->run + HS_RUN * (stride[1] + here.n - it->run);
     UNROLLED for (int64_t n = first; n < first + (int64_t)HS_RUN * LANES; n += LINE_CELLS) {
         __builtin_prefetch(it->A.c + n + slice);
@@ -57,7 +57,7 @@ HS_INLINE void solve_run_at(void *context, spot here) {
         face[row] = it->A.scale[1] * faces.lo[1];
         z[row] = load(it->b + cell.n);
         if (here.variant & RELAXES)
-            z[row] -= product(&it->A, faces, star_of(&it->A, it->x, cell), cell);
+            z[row] -= product(&it->A, faces, star_of(&it->A, it->x, cell), &it->flow[row], cell);
     }
     HS_SOLVE_RUN(vec, diagonal, face, z);
     UNROLLED for (int row = 0; row < length; row++) {
@@ -83,10 +83,11 @@ HS_INLINE void walk_runs_in(operands *it, const hs_region *at, int dims, unsigne
                 along_wall(at->tile, dims, j, k) || along_wall(at->tile, dims, j + length - 1, k);
             it->run = fetches ? n : -1;
             if (length == HS_RUN)
-                walk_row(solve_run_at, it, (spot){n, LANES, edge, dims, variant | HS_RUN}, width);
+                walk_row(solve_run_at, it,
+                         (spot){n, LANES, edge, dims, .variant = variant | HS_RUN}, width);
             else
-                walk_row(solve_run_at, it, (spot){n, LANES, true, dims, variant | length % HS_RUN},
-                         width);
+                walk_row(solve_run_at, it,
+                         (spot){n, LANES, true, dims, .variant = variant | length % HS_RUN}, width);
         }
 }
 

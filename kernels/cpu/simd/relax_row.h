@@ -32,7 +32,7 @@ typedef struct {
 // (1 - weight) x + weight D⁻¹(b + Σ face x_Q) takes no differences, and errs by no more than
 // rounding x does.
 HS_INLINE vec jacobi_step(const row *it, vec b, vec diagonal, star faces, star x, int dims) {
-    UNROLLED for (int d = 0; d < dims; d++) {
+    EACH_AXIS (d, dims) {
         b += faces.lo[d] * x.lo[d];
         b += faces.hi[d] * x.hi[d];
     }
@@ -45,7 +45,7 @@ HS_INLINE void relax_cells(row *it, int64_t i, int lanes, unsigned variant) {
     const vec b = load(it->b + it->n + i);
     const vec mass = variant & MASS ? load(it->mass + it->n + i) : splat(1);
     star faces = stored_faces(it->face, it->n + i, it->stride, dims), x = {0};
-    UNROLLED for (int d = 0; d < dims && job != FIRST_STEP; d++) {
+    EACH_AXIS (d, job == FIRST_STEP ? 0 : dims) {
         x.centre = variant & DIAGONAL ? load(it->x + i) : in_register(load(it->x + i));
         x.lo[d] = load(d == 0 ? it->x + i - 1 : it->x_lo[d] + i);
         x.hi[d] = load(d == 0 ? it->x + i + 1 : it->x_hi[d] + i);

@@ -10,12 +10,16 @@
 #include <string.h>
 
 // In 2D all rings together then fit the second-level cache.
-enum { WIDEST_2D = 768 };
+enum { WIDEST_2D = 640 };
+
+// In 3D the layers take turns on so many rows, which are then still in that cache for the next.
+enum { BAND = 16 };
 
 enum { MOMENTS = 0, ITERATIONS = 1, DIAGONAL = 2, FIRST = 4, LAST = 8, IN_3D = 16 };
 
 // A vector's even and odd layers each have a ring, in which a layer overwrites the last but one.
-// The faces have a ring for each axis, and with M = D so does D⁻¹.
+// With M = D there is a ring for D⁻¹. The faces have one for each axis, which holds a cell's upper
+// face along x, as a carried flow needs, and otherwise its lower one.
 enum { RING_P, RING_Z = RING_P + 2, RING_INVERSE = RING_Z + 2, RING_FACE };
 
 typedef struct {
@@ -51,13 +55,12 @@ HS_INLINE place in_rings(const wavefront *wave, int dims, int64_t j, int64_t k) 
     const int64_t slot =
         (uint32_t)((dims == 2 ? j : k) - wave->corner[dims - 1]) % (uint32_t)wave->slots;
     const int64_t row = dims == 2 ? 0 : j - wave->corner[1], round = wave->slots - 1;
-    place at = {slot * wave->slice_size + row * wave->row_stride + wave->block.lo[0] -
-                    wave->corner[0],
-                {-1, -wave->row_stride},
-                {1, wave->row_stride}};
-    at.lo[dims - 1] = (slot == 0 ? round : -1) * wave->slice_size;
-    at.hi[dims - 1] = (slot == round ? -round : 1) * wave->slice_size;
-    return at;
+    const int64_t behind = (slot == 0 ? round : -1) * wave->slice_size,
+                  ahead = (slot == round ? -round : 1) * wave->slice_size;
+    return (place){slot * wave->slice_size + row * wave->row_stride + wave->block.lo[0] -
+                       wave->corner[0],
+                   {-1, dims == 2 ? behind : -wave->row_stride, behind},
+                   {1, dims == 2 ? ahead : wave->row_stride, ahead}};
 }
 
 HS_INLINE double *ring(const wavefront *wave, int number, place at) {
@@ -66,7 +69,7 @@ HS_INLINE double *ring(const wavefront *wave, int number, place at) {
 
 HS_INLINE star star_around(const double *x, place at, int dims) {
     star values = {.centre = in_register(load(x))};
-    UNROLLED for (int d = 0; d < dims; d++) {
+    EACH_AXIS (d, dims) {
         values.lo[d] = load(x + (d == 0 ? -1 : at.lo[d]));
         values.hi[d] = load(x + (d == 0 ? 1 : at.hi[d]));
     }
@@ -79,7 +82,7 @@ typedef struct {
     const double *c, *p, *z, *p_old, *z_old;
     double *p_out, *z_out, *u, *inverse, *face[3];
     const double *next; // a row that the front will soon need from memory
-    vec scale[3], alpha, beta, alpha_old, beta_old, sums[HS_LAYER_SUMS + 1];
+    vec scale[3], alpha, beta, alpha_old, beta_old, flow, sums[HS_LAYER_SUMS + 1];
 } row;
 
 // The first layer computes the faces and D⁻¹, and leaves them for the others.
@@ -87,18 +90,22 @@ HS_INLINE star faces_at(row *it, int64_t i, vec *inverse, unsigned variant) {
     const int dims = dims_of(variant);
     star faces = {0};
     if (!(variant & FIRST)) {
-        UNROLLED for (int d = 0; d < dims; d++) {
-            faces.lo[d] = in_register(load(it->face[d] + i));
-            faces.hi[d] = in_register(load(it->face[d] + i + (d == 0 ? 1 : it->rings.hi[d])));
+        EACH_AXIS (d, dims) {
+            faces.lo[d] = load(it->face[d] + i - (d == 0));
+            faces.hi[d] = load(it->face[d] + i + (d == 0 ? 0 : it->rings.hi[d]));
+            if (!(variant & ITERATIONS)) {
+                faces.lo[d] = in_register(faces.lo[d]);
+                faces.hi[d] = in_register(faces.hi[d]);
+            }
         }
         *inverse = load(it->inverse + i);
         return faces;
     }
     const star c = star_around(it->c + i, it->in, dims);
-    UNROLLED for (int d = 0; d < dims; d++) {
+    EACH_AXIS (d, dims) {
         faces.lo[d] = it->scale[d] * positive_part(c.centre + c.lo[d]);
         faces.hi[d] = it->scale[d] * positive_part(c.centre + c.hi[d]);
-        store(it->face[d] + i, faces.lo[d], LANES);
+        store(it->face[d] + i, d == 0 ? faces.hi[d] : faces.lo[d], LANES);
     }
     *inverse = 1 / plus_faces(splat(1), faces, dims);
     if (variant & DIAGONAL)
@@ -106,20 +113,25 @@ HS_INLINE star faces_at(row *it, int64_t i, vec *inverse, unsigned variant) {
     return faces;
 }
 
+// The face into a row that starts at cell i, and the flow through it.
+HS_INLINE void start_row(row *it, int64_t i, unsigned variant) {
+    if (variant & FIRST)
+        it->face[0][i - 1] = (it->scale[0] * positive_part(splat(it->c[i - 1] + it->c[i])))[0];
+    it->flow = splat(it->face[0][i - 1] * (it->p[i - 1] - it->p[i]));
+}
+
 // T_j+1 = 2 Y T_j - T_j-1, or T_1 = Y T_0. With M = I the faces are scaled by 2 / radius, and then
 // 2 Y x = (2 - Σ face) x + Σ face x_Q. With M = D, Y x = D⁻¹ Σ face x_Q. `centre` is that
 // bracket's negative, or D⁻¹.
 HS_INLINE vec next_chebyshev(star faces, vec centre, star x, const double *old, unsigned variant) {
-    vec sum = variant & DIAGONAL ? faces.lo[0] * x.lo[0]
-              : variant & FIRST  ? -centre * x.centre
-                                 : -centre * x.centre - load(old);
-    UNROLLED for (int d = 0; d < dims_of(variant); d++) {
-        if (d > 0 || !(variant & DIAGONAL))
-            sum += faces.lo[d] * x.lo[d];
+    vec sum = variant & (DIAGONAL | FIRST) ? splat(-0.0) : -load(old);
+    EACH_AXIS (d, dims_of(variant)) {
+        sum += faces.lo[d] * x.lo[d];
         sum += faces.hi[d] * x.hi[d];
     }
     if (variant & DIAGONAL)
         return variant & FIRST ? centre * sum : (centre + centre) * sum - load(old);
+    sum -= centre * x.centre;
     return variant & FIRST ? 0.5 * sum : sum;
 }
 
@@ -161,12 +173,13 @@ HS_INLINE void iteration_at(row *it, int64_t i, int lanes, unsigned variant) {
     const star faces = faces_at(it, i, &inverse, variant);
     const star p = star_around(it->p + i, it->in, dims_of(variant));
     const vec p_old = variant & FIRST ? splat(0) : load(it->p_old + i);
-    const vec Ap = plus_outflow(p.centre, faces, p, dims_of(variant));
-    vec z = variant & FIRST ? load(it->z + i) : p.centre - it->beta_old * p_old;
-    z -= it->alpha * (variant & DIAGONAL ? inverse * Ap : Ap);
+    const vec Ap = plus_carried_outflow(p.centre, faces, p, dims_of(variant), &it->flow, false);
+    const vec z = variant & FIRST ? load(it->z + i) : p.centre - it->beta_old * p_old;
+    const vec step = variant & DIAGONAL ? inverse * Ap : Ap;
     if (variant & LAST)
-        store(it->z_out + i, z, lanes);
-    store(it->p_out + i, z + it->beta * p.centre, variant & LAST ? lanes : LANES);
+        store(it->z_out + i, z - it->alpha * step, lanes);
+    store(it->p_out + i, z + it->beta * p.centre - it->alpha * step,
+          variant & LAST ? lanes : LANES);
     if (it->u && lanes > 0)
         store(it->u + i, load(it->u + i) + it->alpha_old * p_old + it->alpha * p.centre, lanes);
 }
@@ -184,7 +197,7 @@ HS_INLINE const double *row_to_fetch(const wavefront *wave, int layer, place at,
     const double *const fields[] = {job->p, wave->c, job->z, job->u, job->p_new, job->z_new};
     const int field = layer % (variant & ITERATIONS ? 6 : 3);
     const int slices = field < 2 ? layer + 2 : field < 4 ? layer + 1 : layer + 2 - wave->layers;
-    return fields[field] + at.here + slices * at.hi[dims_of(variant) - 1];
+    return fields[field] + at.here + slices * (variant & IN_3D ? at.hi[2] : at.hi[1]);
 }
 
 HS_INLINE row row_of(const wavefront *wave, int layer, int64_t j, int64_t k, unsigned variant) {
@@ -223,6 +236,7 @@ HS_INLINE void run_layer(wavefront *wave, int layer, const hs_box *patch, unsign
             block->lo[1] <= j && j < block->hi[1] && block->lo[2] <= k && k < block->hi[2];
         const int64_t width = owned ? block->hi[0] - block->lo[0] : 0;
         row it = row_of(wave, layer, j, k, variant);
+        start_row(&it, from, variant);
         for (int64_t i = from; i < to; i += LANES) {
             if (i == 0)
                 for (; i + LANES <= width; i += LANES) {
@@ -264,7 +278,7 @@ static hs_box cells_of(const wavefront *wave, int layer) {
     const int margin = wave->layers - 1 - layer;
     hs_box box = hs_box_grow(wave->block, wave->tile->dims, margin);
     hs_box mesh = hs_box_of(wave->tile->mesh);
-    for (int d = 0; d < wave->tile->dims && layer == 0; d++)
+    for (int d = 1; d < wave->tile->dims && layer == 0; d++)
         mesh.hi[d]++;
     box = hs_box_intersect(box, mesh);
     box.lo[0] = wave->block.lo[0] - hs_round_up(wave->block.lo[0] - box.lo[0], LANES);
@@ -277,13 +291,16 @@ static void march(wavefront *wave, unsigned variant) {
     hs_box cells[HS_MAX_BLOCK] = {0};
     for (int layer = 0; layer < layers; layer++)
         cells[layer] = cells_of(wave, layer);
+    const int64_t rows = axis == 2 ? BAND : hs_box_extent(cells[0], 1);
     for (int64_t front = cells[0].lo[axis]; front < wave->block.hi[axis] + layers; front++)
-        for (int layer = 0; layer < layers; layer++) {
-            const hs_box patch = hs_box_slice(cells[layer], axis, front - layer, front - layer + 1);
-            if (patch.lo[axis] < patch.hi[axis])
-                KERNELS[variant | (layer == 0 ? FIRST : 0) | (layer == layers - 1 ? LAST : 0)](
-                    wave, layer, &patch);
-        }
+        for (int64_t j = cells[0].lo[1]; j < cells[0].hi[1]; j += rows)
+            for (int layer = 0; layer < layers; layer++) {
+                const hs_box patch = hs_box_slice(hs_box_slice(cells[layer], 1, j, j + rows), axis,
+                                                  front - layer, front - layer + 1);
+                if (!hs_box_empty(patch))
+                    KERNELS[variant | (layer == 0 ? FIRST : 0) | (layer == layers - 1 ? LAST : 0)](
+                        wave, layer, &patch);
+            }
 }
 
 static void run_pass(const hs_region *at, const hs_operator *A, const hs_sstep *job,

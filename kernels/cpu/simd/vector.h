@@ -38,7 +38,16 @@ typedef real_bits vec_mask __attribute__((vector_size(HS_VECTOR_BYTES), aligned(
 typedef float vec_single
     __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
 
+// Given a count, Clang would unroll before it inlines, while the loop's length is still unknown.
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
+// A loop of fixed length, so that each compiler keeps what it indexes in registers. x comes last,
+// because its operands take longest.
+#define EACH_AXIS(d, dims) UNROLLED for (int d = 2; d >= 0; d--) if (d < (dims))
 
 HS_INLINE vec splat(double value) {
     return (real)value - (vec){0};
@@ -89,6 +98,23 @@ HS_INLINE vec first_lanes(vec value, int lanes) {
     static const real_bits WINDOW[32] = {-1, -1, -1, -1, -1, -1, -1, -1,
                                          -1, -1, -1, -1, -1, -1, -1, -1};
     return (vec)((vec_mask)value & *(const vec_mask *)(WINDOW + 16 - lanes));
+}
+
+// The vector that starts one cell before `value`, given the vector `before` it.
+HS_INLINE vec one_cell_back(vec before, vec value) {
+#if defined(__clang__) || defined(__NVCOMPILER)
+    vec result = splat(before[LANES - 1]);
+    UNROLLED for (int lane = 1; lane < LANES; lane++) {
+        result[lane] = value[lane - 1];
+    }
+    return result;
+#else
+    vec_mask lanes;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        lanes[lane] = LANES - 1 + lane;
+    }
+    return __builtin_shuffle(before, value, lanes);
+#endif
 }
 
 HS_INLINE vec positive_part(vec value) {
