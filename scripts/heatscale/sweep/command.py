@@ -131,7 +131,8 @@ def _print_forecast(plan: Plan, tasks: list[Task]) -> None:
     groups = (
         [jobs.tasks_on(counts, tasks) for counts in jobs.groups(plan, tasks)] if plan.machine.needs_job else [tasks]
     )
-    lines = [f"{plan.sweep.name} on {plan.machine.name}: {points}, {repeats.least} to {repeats.most} runs each", ""]
+    runs = f"{repeats.least} to " * (repeats.least < repeats.most) + counted(repeats.most, "run")
+    lines = [f"{plan.sweep.name} on {plan.machine.name}: {points}, {runs} each", ""]
     lines += [*forecast.table(tasks), "", *forecast.totals(plan, groups)]
     print(*(f"# {line}".rstrip() for line in "\n".join(lines).split("\n")), sep="\n", end="\n\n")
 

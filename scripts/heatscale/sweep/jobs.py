@@ -3,6 +3,7 @@
 import getpass
 import json
 import math
+import os
 import re
 import shlex
 import sys
@@ -96,11 +97,18 @@ def _directive(value: str) -> str:
     return value if re.fullmatch(r"[\w.,@/+-]+", value) else '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
 
 
+def _python_path() -> str:
+    """This package, then the rest of this process's path: under Spack or a site's modules, matplotlib is there."""
+    inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    folders = [Path(heatscale.__file__).parent.parent, *map(Path, inherited)]
+    return os.pathsep.join(dict.fromkeys(str(folder.absolute()) for folder in folders))
+
+
 def _body(plan: Plan, node_counts: list[int], arguments: list[str], folder: Path) -> str:
     variables = {
         "HEATSCALE_BUILD": build_folder(),
         "HEATSCALE_CONFIGS": configs_folder(),
-        "PYTHONPATH": Path(heatscale.__file__).parent.parent,
+        "PYTHONPATH": _python_path(),
     }
     command = [sys.executable, "-P", "-m", "heatscale", "sweep", *arguments, "--nodes", ",".join(map(str, node_counts))]
     lines = [
