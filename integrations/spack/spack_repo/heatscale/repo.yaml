@@ -1,0 +1,3 @@
+repo:
+  namespace: heatscale
+  api: v2.0
