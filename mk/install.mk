@@ -40,10 +40,11 @@ install-files: $(DRIVERS) $(BINDER) ## install heatscale's own files alone; down
 	@chmod 755 $(call staged,$(BINDIR)/heatscale)
 	@echo "Installed. With $(BINDIR) on PATH, try: heatscale sweep quick"
 
-DATA = configs docs README.md LICENSE
+# The manual links to all of these.
+DATA = configs docs integrations results README.md CHANGELOG.md CITATION.cff LICENSE
 
 # $(call files,FOLDER,PATHS) lists the files to install, and $(call copy,FOLDER,PATHS,TO) does so.
-files = (cd $(1) && find $(2) -type f -not -path '*/__pycache__/*')
+files = (cd $(1) && find $(2) -type f -not -path '*/__pycache__/*' -not -path 'results/*/work/*')
 copy = $(call files,$(1),$(2)) | while read -r file; do \
     install -D -m 644 "$(1)/$$file" $(call staged,$(3))"/$$file" || exit; done
 

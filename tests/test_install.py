@@ -1,12 +1,15 @@
 """Installs that outlive their checkout. These are built unoptimised and borrow this Python's
 packages, to be quick; tests/fresh does it all as a user would."""
 
+import contextlib
 import shutil
 import sys
 
 import pytest
 
 from installs import assert_drivers_work, fetch, link_basic_tools, needs_git, shell
+from pages import broken_links
+from spack_stand_in import load_recipe
 
 pytestmark = needs_git
 
@@ -30,20 +33,29 @@ def files_under(folder):
 
 @pytest.mark.parametrize(("way", "staged"), [("tarball", True), ("clone", False)])
 def test_an_install_works_without_its_checkout(root, tmp_path, way, staged):
+    """The clone is built and installed with the Spack package's arguments."""
     checkout, prefix, elsewhere = fetch(way, tmp_path), tmp_path / "my apps", tmp_path / "elsewhere"
     commit = shell("git", "rev-parse", "--short", "HEAD", cwd=root).strip()
     if (root / "config.mk").exists():
         shutil.copy(root / "config.mk", checkout)
-    settings = [f"PREFIX={prefix}", f"PYTHON={sys.executable}", *QUICKLY]
-    settings += [f"CONDA_ENV={root / '.conda'}"] if (root / ".conda").exists() else []
+    local = [*QUICKLY, *[f"CONDA_ENV={root / '.conda'}"] * (root / ".conda").exists()]
+    settings = [f"PREFIX={prefix}", f"PYTHON={sys.executable}", *local]
     stage = tmp_path / "stage"
-    shell("make", "-j2", "install-files", *settings, *([f"DESTDIR={stage}"] if staged else []), cwd=checkout)
     if staged:
+        shell("make", "-j2", "install-files", *settings, f"DESTDIR={stage}", cwd=checkout)
         assert not prefix.exists()
         (stage / prefix.relative_to("/")).rename(prefix)
         assert not files_under(stage)
+    else:
+        package = load_recipe(checkout, prefix)
+        for targets in (package.build_targets, package.install_targets):
+            shell("make", "-j2", *targets, *local, cwd=checkout)
+        with contextlib.chdir(tmp_path):
+            package.test_published_answer()
     checkout = checkout.rename(tmp_path / "gone")
 
+    assert (prefix / "share/heatscale/docs/tutorial.md").is_file()
+    assert broken_links(prefix / "share/heatscale") == []
     elsewhere.mkdir()
     assert_drivers_work(prefix, elsewhere)
     assert commit in shell(prefix / "bin/heatscale-omp", "--version", cwd=elsewhere)
