@@ -13,9 +13,9 @@ DIRECTIVES = ("conflicts", "depends_on", "license", "requires", "variant", "vers
 class Spec(dict):
     """Dependencies by name, as they are on this computer."""
 
-    def __init__(self, enabled, cuda_arch):
+    def __init__(self, enabled, cuda_arch, mpicc):
         python = SimpleNamespace(command=SimpleNamespace(path=sys.executable))
-        super().__init__(mpi=SimpleNamespace(mpicc="mpicc"), python=python, cuda=SimpleNamespace(prefix="/opt/cuda"))
+        super().__init__(mpi=SimpleNamespace(mpicc=mpicc), python=python, cuda=SimpleNamespace(prefix="/opt/cuda"))
         self.enabled, self.variants = enabled, {"cuda_arch": SimpleNamespace(value=cuda_arch)}
 
     def satisfies(self, variant):
@@ -26,7 +26,7 @@ def executable(path):
     return lambda *arguments: subprocess.run([path, *arguments], check=True, capture_output=True, timeout=180)
 
 
-def load_recipe(checkout, prefix, *enabled, cuda_arch=()):
+def load_recipe(checkout, prefix, *enabled, cuda_arch=(), mpicc="mpicc"):
     """The package, with the calls of Spack's directives in its `directives`."""
     api = mock.Mock(spec=[*DIRECTIVES, "Executable"], Executable=executable)
     modules = {"spack.package": api}
@@ -34,5 +34,5 @@ def load_recipe(checkout, prefix, *enabled, cuda_arch=()):
         modules[f"spack_repo.builtin.build_systems.{name}"] = SimpleNamespace(**{base: type(base, (), {})})
     with mock.patch.dict(sys.modules, modules):
         package = runpy.run_path(str(checkout / RECIPE))["Heatscale"]()
-    package.spec, package.prefix, package.directives = Spec(enabled, cuda_arch), prefix, api
+    package.spec, package.prefix, package.directives = Spec(enabled, cuda_arch, mpicc), prefix, api
     return package

@@ -2,6 +2,7 @@
 packages, to be quick; tests/fresh does it all as a user would."""
 
 import contextlib
+import re
 import shutil
 import sys
 
@@ -47,7 +48,8 @@ def test_an_install_works_without_its_checkout(root, tmp_path, way, staged):
         (stage / prefix.relative_to("/")).rename(prefix)
         assert not files_under(stage)
     else:
-        package = load_recipe(checkout, prefix)
+        mpicc = re.search(r"^MPICC +(.*)", shell("make", "info", *local, cwd=checkout), re.MULTILINE)[1]
+        package = load_recipe(checkout, prefix, mpicc=mpicc)
         for targets in (package.build_targets, package.install_targets):
             shell("make", "-j2", *targets, *local, cwd=checkout)
         with contextlib.chdir(tmp_path):

@@ -65,6 +65,7 @@ def launches(measures: list[Measure]) -> Table:
         {
             "Series": last.label,
             "Point": words.planned_place(last.point),
+            "MPI library": lookup(last.record, "build.mpi") or words.NONE,
             "Command": last.point.command or words.NONE,
             "Environment": _assignments(last.point.environment) or words.NONE,
             "Modules": " ".join(last.point.modules) or words.NONE,
@@ -73,4 +74,5 @@ def launches(measures: list[Measure]) -> Table:
         for line in grouped(measures, lambda measure: (measure.label, measure.point.runtime)).values()
         if (last := max(line, key=lambda measure: measure.point.workers))
     ]
-    return Table("Launch and binding of each series, on its most workers", rows)
+    table = Table("Launch and binding of each series, on its most workers", rows)
+    return table if len({row["MPI library"] for row in rows} - {words.NONE}) > 1 else table.without("MPI library")
