@@ -4,7 +4,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all help info clean bench FORCE
+.PHONY: all simgrid help info clean bench FORCE
 
 # Other software sets these common names in the environment, for its own ends.
 $(foreach name,BUILD DEBUG VENV CONDA_ENV EXTRAS, \
@@ -35,14 +35,14 @@ ifdef CORE_FROM
 CORE := $(HDF5_USERS) $(patsubst $(BUILD)/%,$(CORE_FROM)/%,$(filter-out $(HDF5_USERS),$(CORE)))
 endif
 
-# SimGrid only pretends to do MPI-IO, so there each rank writes for itself.
-MPI := $(call objects,comm/mpi/*.c io/fields/$(if $(SIMGRID),no_mpi,mpi)/*.c)
+MPI := $(call objects,comm/mpi/*.c io/fields/mpi/*.c)
 NO_MPI := $(call objects,comm/no_mpi/*.c io/fields/no_mpi/*.c)
 OMP := $(call objects,comm/omp/*.c)
 NO_OMP := $(call objects,comm/no_omp/*.c)
 CUDA := $(call objects,kernels/cuda/*.cu kernels/cuda/*.c)
 OPENCL := $(call objects,kernels/opencl/*.c) $(BUILD)/obj/opencl_source.o
 OFFLOAD := $(call objects,kernels/target/*.c)
+SIMGRID := $(call objects,comm/simgrid/*.c kernels/modelled/*.c)
 
 # The OpenCL program, in the order of its #includes.
 OPENCL_SOURCES := kernels/opencl/prelude.cl base/inline.h kernels/arithmetic.h kernels/cg_state.h \
@@ -56,6 +56,7 @@ $(BUILD)/lib/cuda.a: $(CORE) $(MPI) $(NO_OMP) $(CUDA)
 $(BUILD)/lib/cuda-threads.a: $(CORE) $(NO_MPI) $(OMP) $(CUDA)
 $(BUILD)/lib/opencl.a: $(CORE) $(MPI) $(NO_OMP) $(OPENCL)
 $(BUILD)/lib/target.a: $(CORE) $(MPI) $(NO_OMP) $(OFFLOAD)
+$(BUILD)/lib/smpi.a: $(filter-out %/comm/threads/counter.o,$(CORE)) $(SIMGRID) $(call objects,io/fields/no_mpi/*.c)
 
 # $(call link,MODEL) links the target from its objects and archives.
 LINKER_mpi = $(MPICC)
@@ -65,6 +66,8 @@ LINKER_cuda = $(MPICC)
 LINKER_cuda-threads = $(LINKER_omp)
 LINKER_opencl = $(MPICC)
 LINKER_target = $(MPICC) $(OFFLOAD_FLAGS)
+LINKER_smpi = $(HDF5_CC)
+LIBS_smpi = $(SIMGRID_LIBS)
 LIBS_cuda = $(CUDA_LIBS)
 LIBS_cuda-threads = $(CUDA_LIBS)
 LIBS_opencl = $(OPENCL_LIBS)
@@ -91,7 +94,9 @@ ifndef HAVE_OFFLOAD
 	@echo "heatscale-target was not built, because OFFLOAD_FLAGS give the compiler no OpenMP offload."
 endif
 
-$(EVERY_MODEL:%=$(BUILD)/heatscale-%): \
+simgrid: $(BUILD)/heatscale-smpi ## build heatscale-smpi, which runs the CPU drivers on a simulated cluster
+
+$(EVERY_MODEL:%=$(BUILD)/heatscale-%) $(BUILD)/heatscale-smpi: \
 $(BUILD)/heatscale-%: $(BUILD)/obj/drivers/main_%.o $(BUILD)/lib/%.a
 	$(call link,$*)
 

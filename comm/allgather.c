@@ -13,7 +13,7 @@ struct hs_allgather {
     bool node_wide;    // one copy for several ranks
     hs_window *window; // in member 0
     double *mesh;      // on the host
-    hs_box *boxes;     // by rank, in a holder that is not the only one
+    int *holder_of;    // by rank, in the holder of a node's copy if there are several nodes
     double *staged;    // a GPU's box, on the host
     double *on_device;
 };
@@ -41,6 +41,8 @@ static void *or_die(void *memory, size_t bytes) {
 
 static double *allocate_mesh(hs_allgather *gather) {
     const hs_comm *comm = gather->comm;
+    if (!hs_comm_has_values(comm))
+        return NULL;
     if (!gather->node_wide)
         return or_die(comm->kernels->on_device
                           ? comm->kernels->allocate_staging(gather->bytes)
@@ -68,6 +70,18 @@ static void touch_share(const hs_allgather *gather) {
     }
 }
 
+// Collective over ranks. Where the nodes are alike, only their holders need a list.
+static int *find_holders(const hs_ranks *job) {
+    if (!job->even_nodes)
+        return hs_ranks_all_gather(HS_JOB, &job->node_members[0], sizeof(int));
+    if (job->node_rank > 0)
+        return NULL;
+    int *holder_of = hs_calloc((size_t)job->ranks, sizeof *holder_of);
+    for (int rank = 0; rank < job->ranks; rank++)
+        holder_of[rank] = rank - rank % job->node_ranks;
+    return holder_of;
+}
+
 hs_allgather *hs_allgather_create(hs_comm *comm, const hs_tile *tile) {
     const hs_ranks *job = comm->job;
     hs_allgather *gather = hs_calloc(1, sizeof *gather);
@@ -85,13 +99,10 @@ hs_allgather *hs_allgather_create(hs_comm *comm, const hs_tile *tile) {
         gather->staged = or_die(comm->kernels->allocate_staging(bytes), bytes);
     }
     gather->mesh = hs_team_share(comm, comm->member == 0 ? allocate_mesh(gather) : NULL)[0];
-    if (!comm->kernels->on_device)
+    if (!comm->kernels->on_device && hs_comm_has_values(comm))
         touch_share(gather);
-    if (holds(gather) && holders(comm) > 1) {
-        gather->boxes = hs_calloc((size_t)job->ranks, sizeof(hs_box));
-        for (int rank = 0; rank < job->ranks; rank++)
-            gather->boxes[rank] = hs_layout_rank_box(&comm->layout, &comm->partition, rank);
-    }
+    if (comm->member == 0 && comm->model.sharing == HS_SHARING_WINDOW && job->nodes > 1)
+        gather->holder_of = find_holders(job);
     return gather;
 }
 
@@ -109,7 +120,7 @@ void hs_allgather_destroy(hs_allgather *gather) {
     if (gather->staged)
         comm->kernels->release_staging(gather->staged);
     hs_comm_release(comm, gather->on_device, gather->bytes);
-    free(gather->boxes);
+    free(gather->holder_of);
     free(gather);
 }
 
@@ -137,14 +148,17 @@ static void copy_rows(void *context, int thread) {
 static void assemble(const hs_allgather *gather, contribution from) {
     hs_comm *comm = gather->comm;
     sync_sharers(gather); // nobody still reads the last one
-    hs_comm_fork(comm, copy_rows, &from);
+    if (hs_comm_has_values(comm))
+        hs_comm_fork(comm, copy_rows, &from);
+    else
+        comm->kernels->pack(&(hs_region){gather->tile, gather->tile->box, NULL}, sizeof(double),
+                            from.first, gather->mesh);
     sync_sharers(gather);
     if (holders(comm) == 1)
         return;
     if (holds(gather))
         comm->job->net->complete_mesh(
-            gather->mesh, gather->tile->mesh, gather->boxes,
-            comm->model.sharing == HS_SHARING_WINDOW ? comm->job->leader_of : NULL);
+            gather->mesh, &(hs_mesh_shares){&comm->partition, &comm->layout, gather->holder_of});
     sync_sharers(gather);
 }
 

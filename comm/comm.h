@@ -16,6 +16,9 @@ const int *hs_comm_position(const hs_comm *comm); // in the partition's grid
 // The table to compute with: the driver's own, or one that spreads each call over threads.
 const hs_kernels *hs_comm_kernels(const hs_comm *comm);
 
+// False in a simulated job, whose kernels hold no fields and give every sum as zero.
+bool hs_comm_has_values(const hs_comm *comm);
+
 // Zeroed field memory, first touched as the run's options say. Not collective. Dies without memory.
 void *hs_comm_allocate(hs_comm *comm, size_t bytes);
 void hs_comm_release(hs_comm *comm, void *memory, size_t bytes);

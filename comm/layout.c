@@ -7,19 +7,32 @@ static double cut_area(const double size[3], const int split[3], double x_weight
            (split[2] - 1) * size[0] * size[1];
 }
 
+// The divisor of n that follows `divisor`, or 0 after the last. Each one above √n is n over one
+// below, so all of them take about 2√n trials.
+static int next_divisor(int n, int divisor) {
+    int64_t trial = divisor + 1L;
+    for (; trial * trial <= n; trial++)
+        if (n % trial == 0)
+            return (int)trial;
+    for (trial = hs_min(trial - 1, (n - 1) / divisor); trial >= 1; trial--)
+        if (n % trial == 0)
+            return (int)(n / trial);
+    return 0;
+}
+
 void hs_best_split(const double size[3], int parts, const int divides[3], double x_weight,
                    int split[3]) {
     double least = INFINITY;
     bool best_fits = false;
     // Ascending, so that of equals the first cuts x least.
-    for (int64_t x = 1; x <= parts; x++) {
-        if (parts % x || divides[0] % x)
+    for (int x = 1; x; x = next_divisor(parts, x)) {
+        if (divides[0] % x)
             continue;
-        const int rest = parts / (int)x;
-        for (int64_t y = 1; y <= rest; y++) {
-            if (rest % y || divides[1] % y || divides[2] % (rest / y))
+        const int rest = parts / x;
+        for (int y = 1; y; y = next_divisor(rest, y)) {
+            if (divides[1] % y || divides[2] % (rest / y))
                 continue;
-            const int trial[3] = {(int)x, (int)y, rest / (int)y};
+            const int trial[3] = {x, y, rest / y};
             const bool fits = trial[0] <= size[0] && trial[1] <= size[1] && trial[2] <= size[2];
             const double area = cut_area(size, trial, x_weight);
             if (fits == best_fits ? area >= least : best_fits)

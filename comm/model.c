@@ -49,9 +49,6 @@ static bool settle_buffers(hs_model *model, hs_error *error) {
 }
 
 bool hs_model_settle(hs_model *model, bool on_device, hs_error *error) {
-    if (hs_job_simulated() && model->halo != HS_HALO_P2P)
-        return hs_fail(error, HS_EXIT_INPUT, "--halo %s does not work in a simulated job: use p2p",
-                       hs_halo_names[model->halo]);
     if (model->halo == HS_HALO_NCCL && (!on_device || model->gpu_buffers == HS_BUFFERS_HOST))
         return hs_fail(error, HS_EXIT_INPUT,
                        "--halo nccl works only with heatscale-cuda, and from device buffers");

@@ -1,20 +1,16 @@
-// What comm/ needs of MPI. mpi/ fills the table; a build without MPI has none. Only a process's
-// first thread uses it.
+// What comm/ needs of MPI. mpi/ fills the table, or simgrid/ in a simulated job; a build without
+// MPI has none. Only a rank's first thread uses it.
 #pragma once
 
 #include "comm/job.h"
-
-#ifdef HS_SMPI
-#define HS_SIMULATED true
-#else
-#define HS_SIMULATED false
-#endif
+#include "comm/layout.h"
 
 typedef enum { HS_JOB, HS_NODE } hs_scope;
 
 typedef struct {
     int rank;
     size_t offset, bytes; // multiples of 8
+    size_t absent;        // further bytes that it stands for: see hs_link
 } hs_message;
 
 // What a rank sends, or receives, in one exchange: a message per peer, by ascending rank.
@@ -34,6 +30,13 @@ typedef struct {
     bool (*done)(void *transfer); // whether `wait` would return at once; not for one-sided
     void (*wait)(void *transfer);
 } hs_transport;
+
+// Who holds which cells of the dense mesh. A holder is the lowest of the ranks that it holds for.
+typedef struct {
+    const hs_partition *partition;
+    const hs_layout *layout;
+    const int *holder_of; // by rank; NULL if each is its own
+} hs_mesh_shares;
 
 // Memory that all ranks of a node can address.
 typedef struct hs_window hs_window;
@@ -64,10 +67,9 @@ typedef struct {
     void (*window_destroy)(hs_window *window);
     char *(*window_part)(hs_window *window, int node_rank); // page-aligned
 
-    // Each rank has put boxes[rank] into its holder's dense mesh. The holders call this to complete
-    // their copies. With holder_of NULL, every rank is its own holder.
-    void (*complete_mesh)(double *mesh, const int64_t cells[3], const hs_box *boxes,
-                          const int *holder_of);
+    // Each rank has put its box into its holder's dense mesh. The holders call this to complete
+    // their copies.
+    void (*complete_mesh)(double *mesh, const hs_mesh_shares *shares);
 } hs_net;
 
 // NULL in a build without MPI.

@@ -6,8 +6,7 @@
 typedef struct {
     const hs_net *net; // NULL without MPI
     int rank, ranks, node_rank, node_ranks, nodes;
-    int *leader_of;    // by rank: the first rank of its node
-    int *node_members; // by node rank: the ranks of this node
+    int *node_members; // by node rank: the ranks of this node, ascending
     bool even_nodes;   // every node has the same number of consecutive ranks
     bool simulated;
     int threads;        // on every rank: the fewest that any was given
@@ -18,6 +17,15 @@ typedef struct {
 } hs_ranks;
 
 const hs_ranks *hs_job(void);
+
+// A job before its start, which a driver that only plans never makes.
+hs_ranks hs_lone_rank(void);
+
+// The ranks of a simulated job take turns in one process. This says whose turn it is.
+void hs_job_switch(hs_ranks *own);
+
+// A rank's place among those of this node, or -1 if it is on another.
+int hs_node_rank_of(int rank);
 
 void hs_ranks_reduce(hs_scope scope, hs_reduction reduction, double *values, int count);
 

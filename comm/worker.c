@@ -58,7 +58,8 @@ void hs_job_run(const hs_model *model, const hs_partition *partition, const hs_k
         .context = context,
         .shared = hs_calloc(2 * (size_t)size, sizeof(void *))};
     if (size > 1) {
-        team.first_cpus = hs_cpus_allowed();
+        if (model->first_touch == HS_TOUCH_SERIAL)
+            team.first_cpus = hs_cpus_allowed();
         hs_threads_run(size, work, &team);
     } else {
         work(&team, 0);
@@ -90,6 +91,10 @@ const int *hs_comm_position(const hs_comm *comm) {
 
 const hs_kernels *hs_comm_kernels(const hs_comm *comm) {
     return comm->kernels;
+}
+
+bool hs_comm_has_values(const hs_comm *comm) {
+    return !comm->job->simulated;
 }
 
 int hs_team_member(const hs_comm *comm) {

@@ -24,6 +24,7 @@ typedef enum { HS_STALE_MESSAGE, HS_WRONG_CELLS, HS_WRONG_REDUCTION, HS_FAULT_KI
 
 typedef struct hs_team hs_team;
 typedef struct hs_device hs_device;
+typedef struct hs_pool hs_pool;
 
 struct hs_comm {
     const hs_ranks *job;
@@ -50,6 +51,7 @@ struct hs_comm {
     hs_gpu gpu;        // of one of several threads; otherwise zeros
 
     hs_halo *halos;               // the newest
+    hs_pool *open_pool;           // see comm/halo/shared.c; may be NULL
     int suspects[HS_FAULT_KINDS]; // 1 + the sender of the first such fault, or 0
 
     hs_stopwatch watch;

@@ -14,6 +14,8 @@ typedef struct {
     void (*close_gpu)(void);
     bool host_buffers_only; // MPI cannot be given the device's memory
     bool device_may_be_cpu;
+
+    const hs_kernels *modelled; // in a simulated job, in place of the CPU's kernels
 } hs_driver;
 
 // The figures of the table that a run will open, for use before it has.

@@ -44,10 +44,8 @@ static int workers_on_device(const hs_run *run) {
 
 bool hs_run_check_memory(const hs_run *run, hs_error *error) {
     const hs_config *config = &run->config;
-    // All the ranks of a simulated job live in one process.
-    if (hs_job_simulated())
-        return hs_job_rank() > 0 ||
-               fits(config->estimate.fields, hs_memory_available(), "to simulate", error);
+    if (hs_job_simulated()) // it holds no fields
+        return true;
     const demand need = demand_of(run, config->gpu, hs_model_workers(&config->model),
                                   hs_job_ranks(), hs_job_node_ranks());
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};

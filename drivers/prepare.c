@@ -51,6 +51,8 @@ static bool find_answer(hs_run *run, hs_error *error) {
     const hs_deck *deck = &run->config.deck;
     hs_answer *answer = &run->config.answer;
     answer->U = NAN;
+    if (hs_job_simulated())
+        return true;
     char *table = path ? hs_file_read(path, HS_MAX_DECK_BYTES, error) : NULL;
     const bool ok = !path || (table && hs_answer_from_table(path, table, &deck->problem,
                                                             deck->steps, answer, error));
@@ -81,11 +83,21 @@ static bool inspect_restart(hs_run *run, hs_error *error) {
                    (long long)moment.step, (long long)config->deck.steps);
 }
 
+static bool check_simulated_deck(const hs_deck *deck, hs_error *error) {
+    if (deck->visit_frequency)
+        return hs_fail(error, HS_EXIT_INPUT,
+                       "a simulated run has no fields to write: remove visit_frequency");
+    return deck->method.fixed_iterations ||
+           hs_fail(error, HS_EXIT_INPUT,
+                   "a simulated run has no values and so cannot converge: give --iterations");
+}
+
 static bool prepare_problem(hs_run *run, hs_error *error) {
     hs_config *config = &run->config;
     if (!share_deck(run, error))
         return false;
     const bool ok = hs_run_pose(run, hs_model_workers(&config->model), error) &&
+                    (!hs_job_simulated() || check_simulated_deck(&config->deck, error)) &&
                     (hs_job_rank() > 0 || (find_answer(run, error) && inspect_restart(run, error)));
     if (!hs_job_agree(ok, error))
         return false;
@@ -112,9 +124,36 @@ static bool open_gpu(hs_run *run, hs_error *error) {
     return run->kernels;
 }
 
+// The model knows nothing of these, so a run with one would only pass for what it is not.
+static bool check_simulated_options(const hs_options *options, hs_error *error) {
+    const hs_model *model = &options->model;
+    const struct {
+        bool given;
+        const char *words;
+    } refused[] = {
+        {options->action == HS_DO_PROBE, "--probe"},
+        {options->output || options->checkpoint_every || options->restart, "a file of fields"},
+        {options->overrides.history, "--history"},
+        {model->halo != HS_HALO_P2P && model->halo != HS_HALO_SHM, "a --halo but p2p or shm"},
+        {model->threading == HS_THREADING_LOOP, "--threading loop"},
+        {model->first_touch == HS_TOUCH_SERIAL, "--first-touch serial"},
+        {!model->huge_pages, "--huge-pages off"},
+        {options->reference_kernels || options->isa, "a choice of --kernels or --isa"},
+    };
+    for (size_t n = 0; n < sizeof refused / sizeof *refused; n++)
+        if (refused[n].given)
+            return hs_fail(error, HS_EXIT_INPUT, "%s cannot be simulated", refused[n].words);
+    return true;
+}
+
 static bool open_kernels(hs_run *run, hs_error *error) {
     const hs_tuning *tuning = hs_driver_tuning(run->driver, run->options.reference_kernels);
     run->config.kernels = tuning->portable ? "reference" : "tuned";
+    if (run->driver->modelled) {
+        run->kernels = run->driver->modelled;
+        run->config.kernels = run->kernels->name;
+        return true;
+    }
     if (run->driver->open_gpu)
         return open_gpu(run, error);
     run->kernels =
@@ -127,6 +166,8 @@ bool hs_run_prepare(hs_run *run, hs_error *error) {
     const hs_options *options = &run->options;
     hs_config *config = &run->config;
     const bool solving = options->action == HS_DO_SOLVE;
+    if (hs_job_simulated() && !check_simulated_options(options, error))
+        return false;
     if (!hs_job_agree(hs_driver_settle(run->driver, &config->model, error), error) ||
         (solving && !prepare_problem(run, error)) ||
         !hs_job_agree(open_kernels(run, error), error) ||

@@ -23,6 +23,6 @@ typedef struct {
     hs_footprint estimate;
     struct json_t *variants; // the model, by the names of its options
     const char *isa, *gpu;   // NULL but for the tuned CPU kernels, and for a device
-    const char *kernels;     // "tuned" or "reference"
+    const char *kernels;     // "tuned", "reference" or "modelled"
     hs_totals before;        // the steps up to a restart
 } hs_config;

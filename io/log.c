@@ -194,7 +194,9 @@ void hs_log_step(hs_log *log, const hs_config *config, const hs_result *result, 
     log->solve_time += step->time;
     if (step->number == config->before.step + FULLY_LOGGED + 1 && !shown)
         SAY(log, " Note     from here on only steps with round numbers are logged, and the last\n");
-    if (shown)
+    if (shown && hs_job_simulated())
+        SAY(log, " Step     %" PRId64 " took %.4g simulated s\n", step->number, step->time);
+    else if (shown)
         hs_log_styles[config->deck.dialect].step(log, config, result, step);
     if (log->progress)
         show_progress(log, config, result, step);
@@ -243,10 +245,14 @@ static void say_outcome(hs_log *log, const hs_config *config, const hs_result *r
         SAY(log,
             " Warning  %" PRId64 " step%s ended at the cap on iterations, short of the tolerance\n",
             capped, plural(capped));
-    SAY(log, " Final U  %.17g\n", result->summary.U);
+    if (hs_job_simulated())
+        SAY(log, " Note     every time is simulated, and no answer was computed\n");
+    else
+        SAY(log, " Final U  %.17g\n", result->summary.U);
     if (iterations)
-        SAY(log, " Solved   in %" PRId64 " iteration%s and %.4g %ss, at %.3g GB/s\n", iterations,
-            plural(iterations), result->timing.solve, hs_job_simulated() ? "simulated " : "",
+        SAY(log, " %-8s in %" PRId64 " iteration%s and %.4g %ss, at %.3g GB/s\n",
+            hs_job_simulated() ? "Done" : "Solved", iterations, plural(iterations),
+            result->timing.solve, hs_job_simulated() ? "simulated " : "",
             hs_result_bandwidth(result) / 1e9);
 }
 
@@ -262,5 +268,6 @@ void hs_log_result(hs_log *log, const hs_config *config, const hs_result *result
         say_profile(log, &result->timing);
     say_outcome(log, config, result);
     SAY(log, "\n");
-    hs_log_styles[config->deck.dialect].verdict(log, config, result);
+    if (!hs_job_simulated())
+        hs_log_styles[config->deck.dialect].verdict(log, config, result);
 }

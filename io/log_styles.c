@@ -40,6 +40,8 @@ static bool unsolved(const hs_result *result) {
 
 // The Fortran code's table row, which is written for both dialects.
 void hs_log_summary(hs_log *log, const hs_config *config, const hs_result *result) {
+    if (hs_job_simulated())
+        return;
     const hs_summary *s = &result->summary;
     const double values[] = {s->volume, s->mass, s->mass / s->volume, s->energy, s->U};
     hs_log_print(log, NULL, "\n Time %.15g\n%13s%26s%26s%26s%26s%26s\n step:%7" PRId64,

@@ -82,7 +82,7 @@ static json_t *machine(const hs_config *config, const hs_result *result) {
 
 static json_t *placement(const hs_placement *p) {
     json_t *workers = json_array();
-    for (int n = 0; n < p->count; n++) {
+    for (int n = 0; n < p->count && !hs_job_simulated(); n++) {
         const hs_location *at = &p->locations[n];
         json_array_append_new(
             workers,
@@ -118,15 +118,20 @@ static json_t *restart(const hs_config *config) {
 
 // ---- What came of it
 
+// A figure that comes from the fields, which a simulated run lacks.
+static json_t *computed(double value) {
+    return hs_job_simulated() ? json_null() : real(value);
+}
+
 static json_t *steps(const hs_result *result) {
     json_t *all = json_array();
     for (int k = 0; k < result->kept_steps; k++) {
         const hs_step *step = &result->steps[k].solve;
         json_array_append_new(all, OBJECT({"step", whole(result->steps[k].number)},
                                           {"iterations", whole(step->iterations)},
-                                          {"initial_residual", real(step->initial_residual)},
-                                          {"residual", real(step->residual)},
-                                          {"true_residual", real(step->true_residual)},
+                                          {"initial_residual", computed(step->initial_residual)},
+                                          {"residual", computed(step->residual)},
+                                          {"true_residual", computed(step->true_residual)},
                                           {"time", real(result->steps[k].time)}));
     }
     return all;
@@ -188,14 +193,14 @@ static json_t *outcome(const hs_config *config, const hs_result *result) {
         {"steps_omitted", whole(result->after.step - config->before.step - result->kept_steps)},
         {"steps_capped", whole(result->after.capped_steps)},
         {"history", residuals(result->residuals)},
-        {"summary", OBJECT({"volume", real(summary->volume)}, {"mass", real(summary->mass)},
-                           {"energy", real(summary->energy)}, {"U", real(summary->U)},
-                           {"checksum", real(result->checksum)})},
-        {"check",
-         OBJECT({"expected_U", real(config->answer.U)}, {"error", real(check->error)},
-                {"tolerance", real(check->tolerance)}, {"energy_drift", real(check->energy_drift)},
-                {"U_bound", real(check->bounds.U)},
-                {"checksum_bound", real(check->bounds.energy)})});
+        {"summary", OBJECT({"volume", computed(summary->volume)}, {"mass", computed(summary->mass)},
+                           {"energy", computed(summary->energy)}, {"U", computed(summary->U)},
+                           {"checksum", computed(result->checksum)})},
+        {"check", OBJECT({"expected_U", real(config->answer.U)}, {"error", real(check->error)},
+                         {"tolerance", real(check->tolerance)},
+                         {"energy_drift", computed(check->energy_drift)},
+                         {"U_bound", computed(check->bounds.U)},
+                         {"checksum_bound", computed(check->bounds.energy)})});
 }
 
 static json_t *slowest(const hs_placement *p) {

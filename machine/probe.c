@@ -44,8 +44,7 @@ static double time_batch(bench *on, action *act, int calls) {
 static double time_call(bench *on, action *act) {
     time_batch(on, act, 1);
     int calls = 1;
-    const bool simulated = on->comm->job->simulated; // every batch would take the same time
-    while (!simulated && calls < MOST_CALLS && time_batch(on, act, calls) < batch_seconds)
+    while (calls < MOST_CALLS && time_batch(on, act, calls) < batch_seconds)
         calls *= 2;
     double best = INFINITY;
     for (int n = 0; n < BATCHES; n++)
@@ -68,7 +67,7 @@ static void update_two(bench *on) {
 // Each array is four times the size of the caches, unless they would take over half the memory.
 static int64_t rows_per_worker(hs_comm *comm, double cache_in_use) {
     const hs_ranks *job = comm->job;
-    const int sharers = (job->simulated ? job->ranks : job->node_ranks) * comm->team_size;
+    const int sharers = job->node_ranks * comm->team_size;
     double bytes[] = {comm->worker == 0 ? fmax(4 * cache_in_use, least_array_bytes) : 0,
                       -hs_memory_available() / (2.0 * ARRAYS * sharers)};
     hs_reduce(comm, HS_MAX, bytes, 2);

@@ -25,7 +25,8 @@ $(BUILD)/settings/portable: FORCE
 
 # So that an archive loses the object of a source that is gone.
 $(BUILD)/settings/objects: FORCE
-	$(call update,echo $(CORE) $(MPI) $(NO_MPI) $(OMP) $(NO_OMP) $(CUDA) $(OPENCL) $(OFFLOAD) $(TEST_SUPPORT))
+	$(call update,echo $(CORE) $(MPI) $(NO_MPI) $(OMP) $(NO_OMP) $(CUDA) $(OPENCL) $(OFFLOAD) $(SIMGRID) \
+	    $(TEST_SUPPORT))
 
 COMPILER = $(CC)
 compile = $(call step,cc) $(COMPILER) $(ALL_CPPFLAGS) $(LIBRARY_CFLAGS) $(ALL_CFLAGS) \
@@ -38,7 +39,8 @@ $(BUILD)/obj/machine/ranges.o: OBJECT_FLAGS = $(NVTX_CFLAGS)
 $(BUILD)/obj/machine/ranges.o: $(BUILD)/settings/nvtx
 $(OPENCL): OBJECT_FLAGS = $(OPENCL_CFLAGS)
 $(OFFLOAD): OBJECT_FLAGS = $(OFFLOAD_FLAGS)
-$(OPENCL) $(OFFLOAD): $(BUILD)/settings/portable
+$(SIMGRID): OBJECT_FLAGS = $(SIMGRID_CFLAGS)
+$(OPENCL) $(OFFLOAD) $(SIMGRID): $(BUILD)/settings/portable
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/settings/c
 	$(call compile)

@@ -1,6 +1,6 @@
 # Other builds of the same sources, each in a folder of its own within the build folder.
 
-.PHONY: simgrid mpich parallel-hdf5 asan tsan fuzz test-flavours test-asan
+.PHONY: mpich parallel-hdf5 asan tsan fuzz test-flavours test-asan
 
 MPICH_CC ?= mpicc.mpich
 PARALLEL_HDF5_PACKAGE ?= hdf5-openmpi
@@ -12,12 +12,6 @@ flavour = BUILD=$(BUILD)/$@ NVCC= OPENCL_LIBS= OFFLOAD_FLAGS= $(1) $(patsubst $(
 CPU_DRIVERS = $(CPU_MODELS:%=$(BUILD)/heatscale-%)
 CPU_PROGRAMS = $(CPU_DRIVERS) $(filter $(addprefix %-,$(CPU_MODELS)),$(MODEL_TESTS))
 
-# smpicc redefines malloc and the clocks, so nothing can be borrowed.
-simgrid: ## build heatscale-smpi, the MPI driver for SimGrid's simulated clusters
-	@$(MAKE) $(call flavour,SIMGRID=1 CC=$(SMPICC) MPICC=$(SMPICC) ISAS=baseline, \
-	    $(BUILD)/heatscale-mpi $(BUILD)/tests/comm_checks-mpi)
-	@cp -p $(BUILD)/simgrid/heatscale-mpi $(BUILD)/heatscale-smpi
-
 mpich: $(CORE) ## build the MPI drivers and their tests with MPICH
 	@$(MAKE) $(call flavour,CORE_FROM=$(BUILD) MPICC=$(MPICH_CC),$(filter %-mpi %-hybrid,$(CPU_PROGRAMS)))
 
@@ -26,7 +20,7 @@ parallel-hdf5: $(CORE)
 
 # Those that the tests use, as far as their tools are here.
 have = $(shell command -v $(1))
-test-flavours: $(if $(call have,$(SMPICC)),simgrid) \
+test-flavours: $(shell pkg-config --exists simgrid 2>/dev/null && echo simgrid) \
     $(if $(call have,$(MPICH_CC)),$(if $(call foreign_mpi,$(MPICH_CC)),,mpich)) \
     $(shell pkg-config --exists $(PARALLEL_HDF5_PACKAGE) 2>/dev/null && echo parallel-hdf5)
 

@@ -43,7 +43,6 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell n=$$(nproc); echo $$((n < 
 # ---- Compilers. CC and MPICC must be the same compiler underneath.
 
 MPICC ?= mpicc
-SMPICC ?= smpicc
 CFLAGS ?= -O2 -g
 SIMD_FLAGS ?=
 OPENMP_FLAGS ?= -fopenmp
@@ -59,7 +58,7 @@ WERROR ?=
 DEBUGGING = $(filter-out 0,$(DEBUG))$(SANITIZE)
 
 ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(if $(DEBUGGING),-DHS_DEBUG) \
-    $(if $(SIMGRID),-DHS_SMPI) $(if $(filter-out baseline,$(ISAS)),,-DHS_BASELINE_ONLY) \
+    $(if $(filter-out baseline,$(ISAS)),,-DHS_BASELINE_ONLY) \
     $(CPPFLAGS) $(CONDA_CPPFLAGS)
 ALL_LDFLAGS = $(LDFLAGS) $(CONDA_LDFLAGS)
 
@@ -105,6 +104,7 @@ $(eval $(call library,HDF5,$(HDF5_PACKAGE)))
 $(eval $(call library,HWLOC,hwloc))
 $(eval $(call library,JANSSON,jansson))
 $(eval $(call library,CMOCKA,cmocka))
+$(eval $(call library,SIMGRID,simgrid))
 
 # The headers of a parallel HDF5 need MPI's.
 HDF5_NEEDS_MPI := $(shell $(CC) $(ALL_CPPFLAGS) $(HDF5_CFLAGS) -include H5pubconf.h -dM -E - \
@@ -173,5 +173,5 @@ HAVE_OFFLOAD := $(call can_link,omp.h,!omp_target_alloc(1$(COMMA) 0),$(OFFLOAD_F
 C_SETTINGS = CC MPICC ALL_CPPFLAGS ALL_CFLAGS ALL_SIMD_FLAGS ISAS OPENMP_FLAGS LIBRARY_CFLAGS \
     ALL_LDFLAGS LIBS
 CUDA_SETTINGS = NVCC ALL_NVCCFLAGS CUDA_LIBS
-PORTABLE_SETTINGS = OPENCL_CFLAGS OPENCL_LIBS OFFLOAD_FLAGS
+PORTABLE_SETTINGS = OPENCL_CFLAGS OPENCL_LIBS OFFLOAD_FLAGS SIMGRID_CFLAGS SIMGRID_LIBS
 SETTINGS = $(C_SETTINGS) $(PORTABLE_SETTINGS) $(if $(HAVE_NVCC),$(CUDA_SETTINGS))

@@ -59,10 +59,21 @@ static double paint_fields(const hs_worker *worker, const hs_problem *problem, d
     return max_c;
 }
 
+// Without values, every state is taken to show somewhere.
+static double greatest_c(const hs_problem *problem) {
+    double max_c = 0;
+    for (int s = 0; s < problem->state_count; s++)
+        max_c = fmax(max_c, hs_problem_conductivity(problem, problem->states[s].density) / 2);
+    return max_c;
+}
+
 void hs_load_problem(hs_worker *worker, const hs_problem *problem, double *density) {
     double *c = hs_new_vector(worker);
-    double max_c = paint_fields(worker, problem, (double *[]){density, worker->u, c});
-    close_walls(worker, c);
+    double max_c = greatest_c(problem);
+    if (hs_comm_has_values(worker->comm)) {
+        max_c = paint_fields(worker, problem, (double *[]){density, worker->u, c});
+        close_walls(worker, c);
+    }
     hs_reduce(worker->comm, HS_MAX, &max_c, 1);
 
     worker->A.c = c;

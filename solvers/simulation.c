@@ -147,6 +147,8 @@ hs_step hs_simulation_step(hs_simulation *simulation, int64_t number,
 // Each step makes b and r anew.
 void hs_simulation_self_test(hs_simulation *simulation) {
     const hs_worker *worker = &simulation->worker;
+    if (!hs_comm_has_values(worker->comm))
+        return;
     hs_comm_self_test(worker->comm, (void *[]){worker->b, worker->r},
                       (size_t)worker->tile.size * sizeof(double));
 }

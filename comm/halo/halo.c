@@ -5,22 +5,32 @@
 #include <stdlib.h>
 #include <string.h>
 
+static hs_distance distance_of(const hs_comm *comm, const hs_link *link) {
+    const int peer = link->sender == comm->worker ? link->receiver : link->sender;
+    return peer == comm->worker ? HS_OWN : hs_is_near(comm, peer) ? HS_NEAR : HS_FAR;
+}
+
 static void plan(hs_halo *halo, bool sends) {
     const hs_comm *comm = halo->comm;
     const hs_links all = hs_plan_links(&comm->layout, &halo->shape, comm->worker, sends);
     hs_links *sorted = sends ? halo->out : halo->in;
+    size_t counts[HS_DISTANCES] = {0};
+    for (int n = 0; n < all.count; n++)
+        counts[distance_of(comm, &all.at[n])]++;
     for (int d = 0; d < HS_DISTANCES; d++)
-        sorted[d].at = hs_calloc((size_t)all.count, sizeof(hs_link));
+        sorted[d].at = hs_calloc(counts[d], sizeof(hs_link));
     for (int n = 0; n < all.count; n++) {
-        const int peer = sends ? all.at[n].receiver : all.at[n].sender;
-        const hs_distance d = peer == comm->worker     ? HS_OWN
-                              : hs_is_near(comm, peer) ? HS_NEAR
-                                                       : HS_FAR;
+        hs_link link = all.at[n];
+        const hs_distance d = distance_of(comm, &link);
         if (sends && d != HS_OWN)
-            halo->bytes_sent += (double)all.at[n].bytes;
+            halo->bytes_sent += (double)link.bytes;
+        if (d != HS_OWN && !hs_comm_has_values(comm)) {
+            link.absent = link.bytes;
+            link.bytes = 0;
+        }
         if (d != HS_OWN)
-            hs_link_add_stamp(&all.at[n]);
-        sorted[d].at[sorted[d].count++] = all.at[n];
+            hs_link_add_stamp(&link);
+        sorted[d].at[sorted[d].count++] = link;
     }
     free(all.at);
 }

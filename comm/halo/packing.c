@@ -12,8 +12,8 @@ void hs_link_add_stamp(hs_link *link) {
 }
 
 static size_t field_offset(const hs_link *link, const hs_round *round, int field) {
-    return link->offset +
-           (size_t)field * (size_t)hs_box_cells(link->box) * round->shape->cell_bytes;
+    const size_t cells = link->absent ? 0 : (size_t)hs_box_cells(link->box);
+    return link->offset + (size_t)field * cells * round->shape->cell_bytes;
 }
 
 static size_t stamp_offset(const hs_link *link) {
@@ -21,7 +21,7 @@ static size_t stamp_offset(const hs_link *link) {
 }
 
 static bool has_sample(const hs_link *link, const hs_round *round) {
-    return link->stamped && round->fields && !round->kernels->on_device;
+    return link->stamped && !link->absent && round->fields && !round->kernels->on_device;
 }
 
 // The index of the link's cell that this hash picks.

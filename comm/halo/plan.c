@@ -9,15 +9,31 @@ static bool same_cuts(const hs_partition *a, const hs_partition *b) {
     return true;
 }
 
+// The first position along an axis whose cells end after `cell`, or the count if none does.
+static int position_after(const hs_partition *partition, int axis, int64_t cell) {
+    int lo = 0, hi = partition->grid[axis];
+    while (lo < hi) {
+        const int middle = lo + (hi - lo) / 2;
+        if (hs_partition_cut(partition, axis, middle + 1) > cell)
+            hi = middle;
+        else
+            lo = middle + 1;
+    }
+    return lo;
+}
+
 // The positions along one axis whose cells, grown by `depth`, meet `box`. Returns their number.
+// `positions` may be NULL.
 static int overlapping(const hs_partition *partition, int axis, int depth, hs_box box,
                        int *positions) {
+    const int64_t end =
+        hs_min(box.hi[axis] + depth, hs_partition_cut(partition, axis, partition->grid[axis]));
     int count = 0;
-    for (int p = 0; p < partition->grid[axis]; p++) {
-        const int64_t lo = hs_partition_cut(partition, axis, p);
-        const int64_t hi = hs_partition_cut(partition, axis, p + 1);
-        if (lo < hi && lo - depth < box.hi[axis] && box.lo[axis] < hi + depth)
-            positions[count++] = p;
+    for (int64_t cell = hs_max(box.lo[axis] - depth, 0); cell < end; count++) {
+        const int owner = position_after(partition, axis, cell);
+        if (positions)
+            positions[count] = owner;
+        cell = hs_partition_cut(partition, axis, owner + 1);
     }
     return count;
 }
@@ -52,8 +68,9 @@ hs_links hs_plan_links(const hs_layout *layout, const hs_halo_shape *shape, int 
     // The cuts are a tensor product, so the peers are too.
     int *positions[3], counts[3];
     for (int d = 0; d < 3; d++) {
-        positions[d] = hs_calloc((size_t)others->grid[d], sizeof(int));
-        counts[d] = overlapping(others, d, d < others->dims ? shape->depth : 0, own, positions[d]);
+        const int depth = d < others->dims ? shape->depth : 0;
+        positions[d] = hs_calloc((size_t)overlapping(others, d, depth, own, NULL), sizeof(int));
+        counts[d] = overlapping(others, d, depth, own, positions[d]);
     }
     const int candidates = hs_box_empty(own) ? 0 : counts[0] * counts[1] * counts[2];
     hs_links links = {.at = hs_calloc((size_t)candidates, sizeof(hs_link))};

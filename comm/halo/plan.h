@@ -10,6 +10,7 @@ typedef struct {
     int sender, receiver;
     hs_box box;
     size_t bytes;  // of all fields and the stamp, a multiple of 8
+    size_t absent; // of the cells, where a simulated job has none; `bytes` leaves them out
     size_t offset; // in the buffer of whatever carries the link
     bool stamped;
 } hs_link;

@@ -4,21 +4,19 @@
 
 // A shared window takes long to make and multigrid has dozens of small halos, so they take turns
 // at the end of one. All ranks of a node use the same offsets.
-typedef struct {
+struct hs_pool {
     hs_window *window;
     size_t bytes, used;
     int users;
-} pool;
+};
 
 enum { POOL_BYTES = 1 << 19 };
-
-static pool *open_pool;
 
 // One for a whole team.
 struct hs_shared {
     size_t stride; // between the parts of a rank's workers
     char *memory;  // within a rank
-    pool *pool;    // within a node
+    hs_pool *pool; // within a node
     size_t offset;
 };
 
@@ -27,9 +25,8 @@ static bool node_wide(const hs_comm *comm) {
 }
 
 bool hs_is_near(const hs_comm *comm, int worker) {
-    const hs_ranks *job = comm->job;
     const int rank = worker / comm->team_size;
-    return node_wide(comm) ? job->leader_of[rank] == job->leader_of[job->rank] : rank == job->rank;
+    return node_wide(comm) ? hs_node_rank_of(rank) >= 0 : rank == comm->job->rank;
 }
 
 bool hs_any_near(const hs_comm *comm) {
@@ -43,24 +40,25 @@ void hs_near_sync(hs_comm *comm) {
         hs_team_sync(comm);
 }
 
-static void take_from_pool(const hs_net *net, hs_shared *shared, size_t bytes) {
-    if (!open_pool || open_pool->used + bytes > open_pool->bytes) {
-        open_pool = hs_calloc(1, sizeof *open_pool);
-        open_pool->bytes = bytes + POOL_BYTES;
-        open_pool->window = net->window_create(open_pool->bytes);
+static void take_from_pool(hs_comm *comm, hs_shared *shared, size_t bytes) {
+    hs_pool *pool = comm->open_pool;
+    if (!pool || pool->used + bytes > pool->bytes) {
+        pool = comm->open_pool = hs_calloc(1, sizeof *pool);
+        pool->bytes = bytes + POOL_BYTES;
+        pool->window = comm->job->net->window_create(pool->bytes);
     }
-    shared->pool = open_pool;
-    shared->offset = open_pool->used;
-    open_pool->used += bytes;
-    open_pool->users++;
+    shared->pool = pool;
+    shared->offset = pool->used;
+    pool->used += bytes;
+    pool->users++;
 }
 
-static void return_to_pool(const hs_net *net, pool *from) {
+static void return_to_pool(hs_comm *comm, hs_pool *from) {
     if (--from->users > 0)
         return;
-    if (from == open_pool)
-        open_pool = NULL;
-    net->window_destroy(from->window);
+    if (from == comm->open_pool)
+        comm->open_pool = NULL;
+    comm->job->net->window_destroy(from->window);
     free(from);
 }
 
@@ -77,7 +75,7 @@ hs_shared *hs_shared_create(hs_comm *comm, size_t bytes) {
         shared->stride = (size_t)stride;
         const size_t rank_bytes = shared->stride * (size_t)comm->team_size;
         if (node_wide(comm))
-            take_from_pool(comm->job->net, shared, rank_bytes);
+            take_from_pool(comm, shared, rank_bytes);
         else
             shared->memory = hs_allocate_lines(rank_bytes);
     }
@@ -89,7 +87,7 @@ void hs_shared_destroy(hs_comm *comm, hs_shared *shared) {
     if (comm->member > 0)
         return;
     if (shared->pool)
-        return_to_pool(comm->job->net, shared->pool);
+        return_to_pool(comm, shared->pool);
     free(shared->memory);
     free(shared);
 }
@@ -98,8 +96,6 @@ void *hs_shared_part(const hs_comm *comm, const hs_shared *shared, int worker) {
     const size_t offset = shared->offset + shared->stride * (size_t)(worker % comm->team_size);
     if (!shared->pool)
         return shared->memory + offset;
-    int node_rank = 0;
-    while (comm->job->node_members[node_rank] != worker / comm->team_size)
-        node_rank++;
+    const int node_rank = hs_node_rank_of(worker / comm->team_size);
     return comm->job->net->window_part(shared->pool->window, node_rank) + offset;
 }

@@ -45,9 +45,10 @@ static hs_traffic bundle(const hs_comm *comm, void *const *team, bool out) {
     hs_traffic traffic = {.messages = hs_calloc(count, sizeof(hs_message))};
     for (const parcel *at = parcels; at < next; at++) {
         if (at == parcels || at->rank != at[-1].rank)
-            traffic.messages[traffic.count++] = (hs_message){at->rank, traffic.bytes, 0};
+            traffic.messages[traffic.count++] = (hs_message){at->rank, .offset = traffic.bytes};
         at->link->offset = traffic.bytes;
         traffic.messages[traffic.count - 1].bytes += at->link->bytes;
+        traffic.messages[traffic.count - 1].absent += at->link->absent;
         traffic.bytes += at->link->bytes;
     }
     free(parcels);

@@ -6,12 +6,44 @@
 #include <limits.h>
 #include <stdlib.h>
 
+// The ranks in order of their holders, so that each holder's are together, itself first.
 typedef struct {
-    const int64_t *cells;
-    const hs_box *boxes;
-    const int *holder_of;
+    const hs_mesh_shares *shares;
     int ranks;
-} shares;
+    int *order; // NULL if each rank is its own holder
+} circle;
+
+static int rank_at(const circle *all, int place) {
+    return all->order ? all->order[place] : place;
+}
+
+static bool holder_at(const circle *all, int place) {
+    return !all->order || all->shares->holder_of[all->order[place]] == all->order[place];
+}
+
+// A counting sort. Returns the place of the holder `me`.
+static int sort_by_holder(circle *all, int me) {
+    const int *holder_of = all->shares->holder_of;
+    int *next = hs_calloc((size_t)all->ranks + 1, sizeof *next);
+    for (int rank = 0; rank < all->ranks; rank++)
+        next[holder_of[rank] + 1]++;
+    for (int rank = 1; rank < all->ranks; rank++)
+        next[rank] += next[rank - 1];
+    const int own_place = next[me];
+    all->order = hs_calloc((size_t)all->ranks, sizeof *all->order);
+    for (int rank = 0; rank < all->ranks; rank++)
+        all->order[next[holder_of[rank]]++] = rank;
+    free(next);
+    return own_place;
+}
+
+// The place of the holder after or before this one.
+static int next_holder(const circle *all, int place, int step) {
+    do
+        place = (place + step + all->ranks) % all->ranks;
+    while (!holder_at(all, place));
+    return place;
+}
 
 static MPI_Datatype box_type(const int64_t cells[3], hs_box box) {
     const MPI_Aint row = cells[0] * (MPI_Aint)sizeof(double);
@@ -23,18 +55,20 @@ static MPI_Datatype box_type(const int64_t cells[3], hs_box box) {
     return planes;
 }
 
-// The boxes of all the ranks that a holder holds for. A holder is the lowest of them.
-static MPI_Datatype share_type(const shares *all, int holder) {
-    const int candidates = all->holder_of ? all->ranks - holder : 1;
-    MPI_Datatype *types = hs_calloc((size_t)candidates, sizeof(MPI_Datatype)), share;
-    MPI_Aint *offsets = hs_calloc((size_t)candidates, sizeof *offsets);
-    int *ones = hs_calloc((size_t)candidates, sizeof *ones), count = 0;
-    for (int rank = holder; rank < holder + candidates; rank++) {
-        const hs_box box = all->boxes[rank];
-        if (hs_box_empty(box) || (all->holder_of && all->holder_of[rank] != holder))
+// The boxes of all the ranks that the holder at `place` holds for.
+static MPI_Datatype share_type(const circle *all, int place) {
+    const int64_t *cells = all->shares->partition->cells;
+    const int next = next_holder(all, place, 1), end = next > place ? next : all->ranks;
+    MPI_Datatype *types = hs_calloc((size_t)(end - place), sizeof(MPI_Datatype)), share;
+    MPI_Aint *offsets = hs_calloc((size_t)(end - place), sizeof *offsets);
+    int *ones = hs_calloc((size_t)(end - place), sizeof *ones), count = 0;
+    for (; place < end; place++) {
+        const hs_box box =
+            hs_layout_rank_box(all->shares->layout, all->shares->partition, rank_at(all, place));
+        if (hs_box_empty(box))
             continue;
-        const int64_t first = (box.lo[2] * all->cells[1] + box.lo[1]) * all->cells[0] + box.lo[0];
-        types[count] = box_type(all->cells, box);
+        const int64_t first = (box.lo[2] * cells[1] + box.lo[1]) * cells[0] + box.lo[0];
+        types[count] = box_type(cells, box);
         offsets[count] = first * (MPI_Aint)sizeof(double);
         ones[count++] = 1;
     }
@@ -48,28 +82,23 @@ static MPI_Datatype share_type(const shares *all, int holder) {
     return share;
 }
 
-// The holder after or before this one, in a circle.
-static int next_holder(const shares *all, int holder, int step) {
-    do
-        holder = (holder + step + all->ranks) % all->ranks;
-    while (all->holder_of && all->holder_of[holder] != holder);
-    return holder;
-}
-
-void hs_ring_complete_mesh(double *mesh, const int64_t cells[3], const hs_box *boxes,
-                           const int *holder_of) {
+void hs_ring_complete_mesh(double *mesh, const hs_mesh_shares *shares) {
+    const int64_t *cells = shares->partition->cells;
     if (hs_max(cells[0], hs_max(cells[1], cells[2])) > INT_MAX)
         hs_die("the long-range exchange takes at most %d cells along an axis", INT_MAX);
     MPI_Comm comm = hs_mpi_comm(HS_JOB);
-    shares all = {.cells = cells, .boxes = boxes, .holder_of = holder_of};
+    circle all = {.shares = shares};
     int me;
     MPI_Comm_size(comm, &all.ranks);
     MPI_Comm_rank(comm, &me);
-    const int left = next_holder(&all, me, -1), right = next_holder(&all, me, 1);
+    const int own = shares->holder_of ? sort_by_holder(&all, me) : me;
+    const int left = rank_at(&all, next_holder(&all, own, -1));
+    const int right = rank_at(&all, next_holder(&all, own, 1));
 
-    MPI_Datatype outgoing = share_type(&all, me);
-    for (int holder = left; holder != me; holder = next_holder(&all, holder, -1)) {
-        MPI_Datatype incoming = share_type(&all, holder);
+    MPI_Datatype outgoing = share_type(&all, own);
+    for (int place = next_holder(&all, own, -1); place != own;
+         place = next_holder(&all, place, -1)) {
+        MPI_Datatype incoming = share_type(&all, place);
         MPI_Request requests[2];
         MPI_Irecv(mesh, 1, incoming, left, HS_TAG_MESH, comm, &requests[0]);
         MPI_Isend(mesh, 1, outgoing, right, HS_TAG_MESH, comm, &requests[1]);
@@ -78,4 +107,5 @@ void hs_ring_complete_mesh(double *mesh, const int64_t cells[3], const hs_box *b
         outgoing = incoming;
     }
     MPI_Type_free(&outgoing);
+    free(all.order);
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-#if defined(OPEN_MPI) && !defined(HS_SMPI)
+#ifdef OPEN_MPI
 #include <mpi-ext.h>
 #endif
 
@@ -52,8 +52,7 @@ void hs_mpi_wait(int count, MPI_Request *requests) {
     while (polite && !hs_mpi_test(count, requests))
         hs_mpi_give_way();
     for (int n = 0; n < count; n++)
-        if (!HS_SIMULATED || !hs_butterfly_until(&requests[n]))
-            MPI_Wait(&requests[n], MPI_STATUS_IGNORE);
+        MPI_Wait(&requests[n], MPI_STATUS_IGNORE);
 }
 
 int hs_mpi_words(size_t bytes) {
@@ -105,10 +104,7 @@ static void sum_wait(void) {
 // A probe for a message that never comes runs the library's progress engine.
 static void progress(void) {
     int found;
-    if (HS_SIMULATED)
-        hs_butterfly_test();
-    else
-        MPI_Iprobe(MPI_ANY_SOURCE, HS_TAG_BUTTERFLY, comms[HS_JOB], &found, MPI_STATUS_IGNORE);
+    MPI_Iprobe(MPI_ANY_SOURCE, HS_TAG_UNUSED, comms[HS_JOB], &found, MPI_STATUS_IGNORE);
 }
 
 static void broadcast(void *bytes, size_t count, int root) {
@@ -160,10 +156,6 @@ static void end(void) {
     MPI_Finalize();
 }
 
-static double simulated_clock(void) {
-    return MPI_Wtime();
-}
-
 static void describe(hs_net *net) {
     char text[MPI_MAX_LIBRARY_VERSION_STRING], host[MPI_MAX_PROCESSOR_NAME];
     int length;
@@ -177,8 +169,7 @@ static void describe(hs_net *net) {
 }
 
 const hs_net *hs_net_start(int *argc, char ***argv, bool threaded) {
-    static hs_net net = {.simulated_clock = simulated_clock,
-                         .end = end,
+    static hs_net net = {.end = end,
                          .be_polite = be_polite,
                          .progress = progress,
                          .takes_device_buffers = takes_device_buffers,
@@ -187,9 +178,9 @@ const hs_net *hs_net_start(int *argc, char ***argv, bool threaded) {
                          .all_gather = all_gather,
                          .gather = gather,
                          .reduce = hs_mpi_reduce,
-                         .sum_begin = HS_SIMULATED ? hs_butterfly_begin : sum_begin,
-                         .sum_done = HS_SIMULATED ? hs_butterfly_test : sum_done,
-                         .sum_wait = HS_SIMULATED ? hs_butterfly_wait : sum_wait,
+                         .sum_begin = sum_begin,
+                         .sum_done = sum_done,
+                         .sum_wait = sum_wait,
                          .transports = {&hs_p2p, &hs_neighbor, &hs_rma, &hs_p2p},
                          .window_create = hs_window_create,
                          .window_destroy = hs_window_destroy,

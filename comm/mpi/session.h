@@ -6,7 +6,7 @@
 #include <mpi.h>
 
 // Ranks make the same calls in the same order, so one tag for each purpose is enough.
-enum { HS_TAG_HALO, HS_TAG_SETUP, HS_TAG_MESH, HS_TAG_BUTTERFLY };
+enum { HS_TAG_HALO, HS_TAG_SETUP, HS_TAG_MESH, HS_TAG_UNUSED };
 
 MPI_Comm hs_mpi_comm(hs_scope scope);
 bool hs_mpi_polite(void);
@@ -27,11 +27,4 @@ hs_window *hs_window_create(size_t bytes);
 void hs_window_destroy(hs_window *window);
 char *hs_window_part(hs_window *window, int node_rank);
 
-void hs_ring_complete_mesh(double *mesh, const int64_t cells[3], const hs_box *boxes,
-                           const int *holder_of);
-
-// The non-blocking sum of a simulated job.
-void hs_butterfly_begin(double *values, int count);
-bool hs_butterfly_test(void);
-void hs_butterfly_wait(void);
-bool hs_butterfly_until(MPI_Request *other); // moves on until `other` is done (true), or the sum
+void hs_ring_complete_mesh(double *mesh, const hs_mesh_shares *shares);

@@ -4,7 +4,6 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -21,6 +20,10 @@ void hs_counter_raise(hs_counter *counter, uint32_t value) {
     atomic_store_explicit(&counter->value, value, memory_order_release);
     if (atomic_load_explicit(&counter->sleepers, memory_order_relaxed))
         syscall(SYS_futex, &counter->value, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+bool hs_counter_reached(hs_counter *counter, uint32_t value) {
+    return hs_count_covers(atomic_load_explicit(&counter->value, memory_order_acquire), value);
 }
 
 static void relax(void) {
@@ -44,7 +47,7 @@ static void doze(hs_counter *counter, uint32_t value) {
     const struct timespec limit = {.tv_nsec = 2000000};
     atomic_fetch_add(&counter->sleepers, 1);
     const uint32_t seen = atomic_load(&counter->value);
-    if ((int32_t)(seen - value) < 0)
+    if (!hs_count_covers(seen, value))
         syscall(SYS_futex, &counter->value, FUTEX_WAIT, seen, &limit, NULL, 0);
     atomic_fetch_sub(&counter->sleepers, 1);
 }
@@ -63,11 +66,4 @@ void hs_counter_await(hs_counter *counter, uint32_t value, hs_idle *idle) {
         if (idle)
             idle();
     }
-}
-
-void *hs_allocate_lines(size_t bytes) {
-    void *memory = aligned_alloc(HS_LINE, (size_t)hs_round_up((int64_t)bytes + 1, HS_LINE));
-    if (!memory)
-        hs_die("out of memory: %zu bytes for communication", bytes);
-    return memory;
 }

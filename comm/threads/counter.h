@@ -23,9 +23,11 @@ void hs_counter_set_patience(double seconds);
 // Whoever sees the value also sees what this thread wrote before.
 void hs_counter_raise(hs_counter *counter, uint32_t value);
 void hs_counter_await(hs_counter *counter, uint32_t value, hs_idle *idle);
+bool hs_counter_reached(hs_counter *counter, uint32_t value);
 
-static inline bool hs_counter_reached(hs_counter *counter, uint32_t value) {
-    return (int32_t)(atomic_load_explicit(&counter->value, memory_order_acquire) - value) >= 0;
+// Whether a counter that shows `seen` has reached `value`.
+static inline bool hs_count_covers(uint32_t seen, uint32_t value) {
+    return (int32_t)(seen - value) >= 0;
 }
 
 // Untouched memory on cache lines of its own, for free(). Dies if there is none.

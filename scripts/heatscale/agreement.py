@@ -135,7 +135,7 @@ def _strays(run: Run, witnesses: Iterable[Run]) -> str | None:
 def _doubt(run: Run, witnesses: Iterable[Run]) -> str | None:
     """Why nothing vouches for a run that nothing contradicts."""
     if run.answer is None:
-        return "the program's answer is not read"
+        return None if run.exact else "the program's answer is not read"
     value, bound = _per_copy(run)
     if bound <= WIDEST * abs(value):
         return None

@@ -13,6 +13,7 @@ from heatscale.bench import bench
 from heatscale.bench.cases import CHOICES as BENCH_CHOICES
 from heatscale.bench.cases import LEARNT, select
 from heatscale.errors import InputError
+from heatscale.sweep.calibrate import calibrate
 from heatscale.sweep.command import Request, sweep_command
 from heatscale.sweep.draft import init
 from heatscale.sweep.forecast import against_measurement
@@ -35,6 +36,10 @@ def _status(args: argparse.Namespace) -> int:
 
 def _nodes(args: argparse.Namespace) -> int:
     return nodes(args.machine, args.rounds, args.threshold / 100)
+
+
+def _calibrate(args: argparse.Namespace) -> int:
+    return calibrate(args.file, args.machine, args.rounds, args.check)
 
 
 def _init(args: argparse.Namespace) -> int:
@@ -170,6 +175,12 @@ def _parser() -> argparse.ArgumentParser:
     add("-m", "--machine", metavar="FILE", help="a machine file (default: this computer, or this allocation)")
     add("--rounds", type=_count, default=7, metavar="N", help="solves and probes on each node (default: 7)")
     add("--threshold", type=float, default=10, metavar="PERCENT", help="the least slowness that counts (default: 10)")
+
+    add = command("calibrate", _calibrate, "write a simulated machine from timings of a real node").add_argument
+    add("file", type=Path, metavar="FILE", help="the machine file to write, or with --check to read")
+    add("-m", "--machine", metavar="FILE", help="the real machine (default: this computer, or this allocation)")
+    add("--rounds", type=_count, default=3, metavar="N", help="runs of each case; the median counts (default: 3)")
+    add("--check", action="store_true", help="instead, print simulated times against real ones; exit 1 if they differ")
 
     add = command("report", _report, "make report.html, figures and tables from result folders").add_argument
     add("folders", type=Path, nargs="+", metavar="DIR")

@@ -8,6 +8,8 @@ there. So three tests share the error rate, and each holds however the sweep sto
 - A bet on each round's ratio, over all rounds. Where nothing differs, the random order within a round makes the log
   ratio d as likely as -d, so multiplying one's capital by 1 + stake * tanh(slope * d) is a fair game. By Ville's
   inequality the capital ever reaches 1 / p with a chance of at most p.
+
+Simulated times do not vary, so they need no test. A gap between them counts if it is at least LEAST_EXACT_GAP.
 """
 
 from bisect import bisect_right
@@ -28,6 +30,7 @@ from heatscale.statistics import (
 )
 
 SIGNED_RANK_SHARE, RANK_SUM_SHARE, BET_SHARE = 0.4, 0.35, 0.25
+LEAST_EXACT_GAP = 0.03
 # (stake, slope). The capital is spread evenly over them. The best slope is about the gap over the variance of d.
 BETS = ((0.9, 5), (0.9, 10), (0.9, 20), (0.9, 50), (0.99, 200), (0.5, 50))
 
@@ -48,24 +51,30 @@ def _in_pairs(runs: Sequence[Run], others: Sequence[Run]) -> tuple[list[tuple[Ru
 class PairedTimes:
     """The times of two series at one place, round by round. The tests ask whether `slow` is indeed the slower."""
 
-    def __init__(self, slow: list[float], fast: list[float], planned: int, interleaved: bool) -> None:
+    def __init__(
+        self, slow: list[float], fast: list[float], planned: int, interleaved: bool, exact: bool = False
+    ) -> None:
+        self.exact = exact
         self.slow, self.fast, self.planned, self.interleaved = slow, fast, min(planned, len(slow)), interleaved
         self.log_ratios = [log(a / b) for a, b in zip(slow, fast, strict=True)]
 
     @classmethod
     def of_runs(cls, slow: Sequence[Run], fast: Sequence[Run], planned: int) -> "PairedTimes":
         pairs, interleaved = _in_pairs(slow, fast)
+        exact = slow[0].exact and fast[0].exact
         times = [(a.time, b.time) for a, b in pairs if a.time and b.time]
-        return cls([a for a, _ in times], [b for _, b in times], planned, interleaved)
+        return cls([a for a, _ in times], [b for _, b in times], planned, interleaved or exact, exact)
 
     def swapped(self) -> "PairedTimes":
-        other = PairedTimes(self.fast, self.slow, self.planned, self.interleaved)
+        other = PairedTimes(self.fast, self.slow, self.planned, self.interleaved, self.exact)
         other.ratio = self.ratio.inverse()
         return other
 
     @cached_property
     def ratio(self) -> Estimate:
         """Slow over fast. The rank sum gives an interval from fewer runs than the signed ranks need."""
+        if self.exact:
+            return Estimate.exactly(self.slow[0] / self.fast[0])
         return paired_ratio(self.log_ratios) if len(self.slow) >= MIN_REPEATS else ratio_estimate(self.slow, self.fast)
 
     @cached_property
@@ -83,6 +92,8 @@ class PairedTimes:
 
 def p_value(places: Sequence[PairedTimes]) -> float:
     """One-sided. Ranks are taken within each place, for the noise differs from one to the next."""
+    if all(place.exact for place in places):
+        return float(any(place.ratio.value < 1 + LEAST_EXACT_GAP for place in places))
     sizes = sorted(place.planned for place in places)
     signed_ranks = signed_rank_law(*sizes).at_most(sum(place.contrary_signed_ranks for place in places))
     rank_sum = rank_sum_law(*zip(sizes, sizes, strict=True)).at_most(sum(place.contrary_pairs for place in places))

@@ -53,6 +53,8 @@ class Gap:
         """Pooled over the places."""
         if len(self.times) == 1:
             return next(iter(self.times.values())).ratio
+        if all(times.exact for times in self.times.values()):
+            return Estimate.exactly(geometric_mean(times.ratio.value for times in self.times.values()))
         return paired_ratio([each for times in self.times.values() for each in times.log_ratios])
 
     @property

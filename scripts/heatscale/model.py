@@ -1,7 +1,8 @@
 """The time that a solve should take, from its counts and a machine's ceilings.
 
 A dry run takes the counts from `--plan` and the ceilings from the machine file. The report and the benchmark take
-both from measurements. The terms add up: nothing is taken to overlap.
+both from measurements. A simulation takes its prices from the same ceilings, and applies them to one operation at a
+time. Computing takes as long as its memory traffic or as its arithmetic, whichever is longer. The rest adds to it.
 """
 
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ class Work:
     halo_exchanges: float
     reductions: float
     halo_bytes: float = 0.0  # that one worker sends
+    stencils: float = 0.0  # of one worker: cells that the operator is applied to,
+    rows: float = 0.0  # and the rows that they lie in
 
     @classmethod
     def of_record(cls, record: Record) -> "Work":
@@ -36,6 +39,8 @@ class Ceilings:
     halo_bandwidth: float = 0.0  # of one worker
     reduction_latency: float = 0.0
     launch_latency: float = 0.0  # that each pass pays: of a kernel on a GPU, or of a parallel region
+    stencil: float = 0.0  # seconds of arithmetic for one cell, and
+    row: float = 0.0  # for the start of a row; a probe measures neither
 
     @classmethod
     def of_probe(cls, probe: Record, launches: bool = False) -> "Ceilings":
@@ -52,6 +57,11 @@ class Times:
     halos: float
     reductions: float
     launches: float
+    arithmetic: float = 0.0
+
+    @property
+    def compute(self) -> float:
+        return max(self.memory, self.arithmetic)
 
     @property
     def waits(self) -> float:
@@ -60,7 +70,12 @@ class Times:
 
     @property
     def total(self) -> float:
-        return self.memory + self.waits
+        return self.compute + self.waits
+
+
+def missed(working_set: float, cache: float) -> float:
+    """The share of the traffic that goes to memory, if the cache keeps as much of the working set as it can."""
+    return max(0.0, 1 - cache / working_set)
 
 
 def expected(work: Work, ceilings: Ceilings) -> Times:
@@ -70,4 +85,5 @@ def expected(work: Work, ceilings: Ceilings) -> Times:
         halos=work.halo_exchanges * ceilings.halo_latency + transfer,
         reductions=work.reductions * ceilings.reduction_latency,
         launches=work.passes * ceilings.launch_latency,
+        arithmetic=work.stencils * ceilings.stencil + work.rows * ceilings.row,
     )

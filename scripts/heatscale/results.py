@@ -131,6 +131,11 @@ class Run:
         return self.repeat == 0
 
     @property
+    def exact(self) -> bool:
+        """Whether it was simulated without arithmetic. It then has no answer, and a repeat would give the same time."""
+        return (self.record or {}).get("machine", {}).get("kernels") == "modelled"
+
+    @property
     def counts(self) -> bool:
         """Whether the run's time goes into the figures."""
         return self.rejected is None and not self.warmup

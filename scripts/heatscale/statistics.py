@@ -23,6 +23,11 @@ class Estimate:
 
     value: float
     interval: tuple[float, float] | None = None
+    exact: bool = False  # It comes from runs that do not vary, so its interval is the value alone.
+
+    @classmethod
+    def exactly(cls, value: float) -> "Estimate":
+        return cls(value, (value, value), exact=True)
 
     @property
     def relative_width(self) -> float:
@@ -37,10 +42,10 @@ class Estimate:
         if self.interval is None:
             return Estimate(self.value * factor)
         low, high = self.interval
-        return Estimate(self.value * factor, (low * factor, high * factor))
+        return Estimate(self.value * factor, (low * factor, high * factor), self.exact)
 
     def inverse(self) -> "Estimate":
-        return Estimate(1 / self.value, self.interval and (1 / self.interval[1], 1 / self.interval[0]))
+        return Estimate(1 / self.value, self.interval and (1 / self.interval[1], 1 / self.interval[0]), self.exact)
 
     def above(self, limit: float) -> bool:
         """Whether the whole interval is."""

@@ -59,7 +59,7 @@ def _topics(scaling: Scaling, held: list[Contest]) -> Iterator[Topic]:
             name = words.method(contest.method, scaling)
             yield Topic(f"With {name}", name, findings)
         else:
-            yield Topic("Between methods", None, findings)
+            yield Topic("Between methods" + ", by the time of an iteration" * scaling.exact, None, findings)
     if falls := [finding for group in scaling.methods.values() if (finding := _efficiency(scaling, group))]:
         yield Topic("Efficiency", None, falls)
 

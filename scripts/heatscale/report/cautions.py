@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from heatscale.evidence import LEAST_EXACT_GAP
 from heatscale.plural import counted
 from heatscale.report import words
 from heatscale.report.advice import Advice
@@ -98,7 +99,7 @@ def _completeness(results: Results, measures: list[Measure]) -> Iterator[str]:
         yield f"The sweep is unfinished: {unrun} of {counted(len(due), 'point')} did not run."
     if bad := results.rejections.total():
         yield f"Left out: {counted(bad, 'rejected run')}. The table of rejected runs gives the reasons."
-    if few := sum(measure.time.interval is None for measure in measures):
+    if few := sum(measure.time.interval is None and not measure.exact for measure in measures):
         yield (
             f"{few} of {counted(len(measures), 'point')} had fewer than {MIN_REPEATS} good runs,"
             " too few for a 95% interval of the median."
@@ -110,6 +111,12 @@ def _of_folder(results: Results, advice: list[Advice]) -> Iterator[str]:
     measures = [measure for scaling in studies for measure in scaling.measures]
     if results.simulated:
         yield "SIMULATED: every time here comes from SimGrid on a described cluster, not from a real one."
+    if any(scaling.exact for scaling in studies):
+        yield (
+            "The simulation computes no answer, and gives the same time in every run, so each point ran once and has no"
+            f" interval. Gaps under {words.percent(LEAST_EXACT_GAP)} count as ties. The doubt lies in the model, which"
+            " has no noise and no congestion beyond each node's link: confirm a narrow lead on a real machine."
+        )
     if any(scaling.recorded("build.debug") for scaling in studies):
         yield "A debug build ran: its times say little."
     yield from _busy(results)

@@ -138,9 +138,12 @@ def _identity(point: Point) -> Hashable:
 def _changes(old: list[Measure], new: list[Measure]) -> list[Change]:
     earlier = {(_identity(measure.point), measure.work): measure for measure in old}
     pairs = [(earlier[key], m) for m in new if (key := (_identity(m.point), m.work)) in earlier]
-    p_values = [rank_sum_p(a.times, b.times) for a, b in pairs]
+    p_values = [0.0 if a.exact and b.exact else rank_sum_p(a.times, b.times) for a, b in pairs]
     threshold = discovery_threshold(p_values)
-    ratios = [ratio_estimate(b.times, a.times) for a, b in pairs]
+    ratios = [
+        Estimate.exactly(b.time.value / a.time.value) if a.exact and b.exact else ratio_estimate(b.times, a.times)
+        for a, b in pairs
+    ]
     return [Change(*pair, r, _judge(r, p, threshold)) for pair, r, p in zip(pairs, ratios, p_values, strict=True)]
 
 

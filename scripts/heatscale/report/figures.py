@@ -12,7 +12,9 @@ def scaling_figure(scaling: Scaling) -> Chart:
     shown = [curves.cost, curves.speedup] if sizes else [curves.speedup, curves.efficiency]
     chart = chart_of(scaling, [curves.time, *shown, *[curves.setup] * setup])
     chart.note = f"Base of speed-up: {words.base(scaling)}"
-    chart.caption = "Medians, with 95% intervals where the runs are enough."
+    chart.caption = (
+        "One simulated run a point." if scaling.exact else "Medians, with 95% intervals where the runs are enough."
+    )
     chart.caption += f" All series share one base of speed-up: {words.base(scaling)}."
     if len(scaling.method_bases) > 1 and not sizes:
         bases = "; ".join(words.stated(measure) for measure in scaling.method_bases.values())

@@ -147,9 +147,13 @@ class Measure:
         """Of those quantities that the records hold."""
         rows = list(map(quantities, self.runs))
         found = {name: [value for row in rows if (value := row[name]) is not None] for name in rows[0]}
-        if self.folder.results.simulated:  # The caches are those of the host that ran the simulation.
+        if self.folder.results.simulated:  # Any caches are those of the host that ran the simulation.
             del found["cache_bytes"]
         return {name: values for name, values in found.items() if values}
+
+    @property
+    def exact(self) -> bool:
+        return self.runs[0].exact
 
     @property
     def record(self) -> Record | None:

@@ -115,6 +115,11 @@ class Scaling:
         return all(folder.results.simulated for folder in self.folders)
 
     @cached_property
+    def exact(self) -> bool:
+        """Whether no time would change if its run were repeated."""
+        return all(measure.exact for measure in self.measures)
+
+    @cached_property
     def one_problem(self) -> bool:
         """Several folders may differ in the mesh or the settings of a study with one name."""
         return len(self.folders) == 1 or all(

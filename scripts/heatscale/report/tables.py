@@ -79,7 +79,7 @@ def points(scaling: Scaling) -> Table:
     rows = [
         _place(measure)
         | {
-            "Runs": str(len(measure.times)),
+            "Runs": words.NONE if measure.exact else str(len(measure.times)),
             "Simulated time" if scaling.simulated else "Time": words.seconds(measure.time.value),
             "95% interval": words.time_interval(measure.time),
             "Speed-up": spelt(scaling.speedup(measure), words.number),
@@ -130,11 +130,13 @@ def _standings(scaling: Scaling, contest: Contest) -> list[dict[str, str]]:
             measure = measures[line.point(place).id]
             ratio = None if line is first else contest.gaps[first, line].times[place].ratio
             undecided = "least median" if not ratio else "not shown slower" if ratio.interval else "too few repeats"
+            if measure.exact:
+                undecided = "tied" if ratio else "fastest"
             reasons = [cause(leader, measure) if beaten[line] else "", unlike(leader, measure)]
             rows.append(
                 _place(measure)
                 | {
-                    "Time over the least (95%)": words.ratio(ratio) if ratio else words.NONE,
+                    "Time over the least" + " (95%)" * (not measure.exact): words.ratio(ratio) if ratio else words.NONE,
                     "Verdict": "slower" if beaten[line] else undecided,
                     "Why": "; ".join(filter(None, reasons)) or words.NONE,
                 }

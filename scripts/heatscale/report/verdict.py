@@ -29,7 +29,7 @@ def _gap_data(gap: Gap) -> dict[str, Any]:
 
 
 def _interval(ratio: Estimate) -> str:
-    return f" (95% interval {words.interval(ratio)})" if ratio.interval else ""
+    return f" (95% interval {words.interval(ratio)})" if ratio.interval and not ratio.exact else ""
 
 
 def _extremes(gap: Gap) -> list[int]:
@@ -51,6 +51,9 @@ def _is_wide(ratio: Estimate) -> bool:
 
 def _hidden(level: list[Gap]) -> str:
     """What a tie can hide."""
+    if all(gap.ratio.exact for gap in level):
+        apart = [max(at.ratio.value, 1 / at.ratio.value) for gap in level for at in gap.times.values()]
+        return f"any gap is under {words.percent(max(*apart, 1.001) - 1)}"
     ends = [end for gap in level for end in gap.ratio.interval or (VAGUE,)]
     worst = max(max(ends), 1 / min(ends), 1.001)
     if worst >= VAGUE:

@@ -70,7 +70,7 @@ def optional(value: float | None, spell: Callable[[float], str]) -> str:
 
 
 def interval(estimate: Estimate) -> str:
-    return " to ".join(map(number, estimate.interval)) if estimate.interval else NONE
+    return " to ".join(map(number, estimate.interval)) if estimate.interval and not estimate.exact else NONE
 
 
 def time_interval(estimate: Estimate) -> str:
@@ -80,7 +80,7 @@ def time_interval(estimate: Estimate) -> str:
 
 
 def ratio(estimate: Estimate) -> str:
-    return factor(estimate.value) + (f" ({interval(estimate)})" if estimate.interval else "")
+    return factor(estimate.value) + (f" ({interval(estimate)})" if estimate.interval and not estimate.exact else "")
 
 
 def quoted(label: str) -> str:

@@ -13,7 +13,7 @@ from heatscale.sweep import host
 from heatscale.sweep.machine import Machine
 
 PREFIX = "heatscale-"
-SIMULATOR, SIMULATED = "smpi", "mpi"  # Only SimGrid can start the first, so the second speaks for it.
+SIMULATOR = "smpi"  # It plays any driver without a device, and that one speaks for it.
 NOT_ASKED = (SIMULATOR, "bind")
 NO_DEVICE = 3  # an exit status
 
@@ -52,9 +52,9 @@ class Driver:
 
 
 def named_driver(build: Path, name: str, machine: Machine, environment: Environment = os.environ) -> Driver:
-    if machine.simulated and name != SIMULATED:
-        raise InputError(f"a simulated cluster runs the {SIMULATED} driver only, not {name}")
     driver = _described(executable(build, name), frozenset(environment.items()))
+    if driver.device and machine.simulated:
+        raise InputError(f"a simulated cluster has only CPUs, so it cannot run the {name} driver")
     if driver.device and not (driver.cpu_device or machine.gpus):
         raise InputError(f"the {name} driver needs a GPU, and {machine.name} has none")
     return replace(driver, on_gpu=driver.device and machine.gpus > 0)
@@ -62,7 +62,7 @@ def named_driver(build: Path, name: str, machine: Machine, environment: Environm
 
 def described_drivers(build: Path, environment: Environment = os.environ) -> list[Driver]:
     """Ranks first, then threads, then both, and then devices."""
-    paths = (executable(build, name) for name in _built(build) or [SIMULATED])
+    paths = (executable(build, name) for name in _built(build) or ["mpi"])
     found = (_described(path, frozenset(environment.items())) for path in paths)
     return sorted(found, key=lambda each: (each.device, each.threads, each.ranks, each.name))
 
@@ -74,7 +74,7 @@ def available_drivers(
 
     def can_run(driver: Driver) -> bool:
         if machine.simulated or not driver.device:
-            return driver.name == SIMULATED or not machine.simulated
+            return not driver.device
         if machine.scheduler or machine.hosts:  # This computer cannot speak for the nodes.
             return machine.gpus > 0
         has_kind = machine.gpus > 0 or (cpu_devices and driver.cpu_device)

@@ -62,7 +62,11 @@ class Judge:
             iterates=iterates_of(record),
             setup=record["time"]["setup"],
         )
-        fault = _bad_figures(run.time, run.answer) or _cut_short(record) or self.placement.other_cpus(point, record)
+        fault = (
+            _bad_figures(run.time, 0 if run.exact else run.answer)
+            or _cut_short(record)
+            or self.placement.other_cpus(point, record)
+        )
         return replace(run, rejected=fault or self._unlike_before(point, record))
 
     def record(self, point: Point, outcome: Outcome) -> tuple[Record | None, str | None]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from heatscale.errors import InputError, note, suggestion
 from heatscale.results import Layout
-from heatscale.sweep import host, simgrid
+from heatscale.sweep import host
 from heatscale.sweep.machine import LAUNCHERS, Machine
 from heatscale.sweep.process import MEDDLING, Launch
 from heatscale.sweep.topology import binder, binder_options
@@ -85,8 +85,7 @@ class Launcher:
         machine = self.machine
         environment = machine.environment | program.environment
         if machine.simulated:
-            flags, files = simgrid.flags_and_files(machine, layout)
-            return Launch([*machine.launcher_command, *flags, *program.command], environment, program.files | files)
+            return Launch(program.command, environment, program.files)
         if self.flavour == "none" and layout.ranks > 1:
             raise InputError(f'launcher "none" starts one rank, not {layout.ranks}')
 

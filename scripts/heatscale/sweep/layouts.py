@@ -62,8 +62,8 @@ class Placement:
         if smt > topology.smt:
             known = f"the machine's cores have {counted(topology.smt, 'hardware thread')}"
             raise InputError(f"smt is {smt}, but {known if topology.known else NO_TOPOLOGY}")
-        if machine.simulated and (self.policy, smt) != ("packed", 1):
-            raise InputError("a simulated node has no topology, so it takes no placement or smt")
+        if machine.simulated and smt > 1:
+            raise InputError("a simulated core runs one worker, so it takes no smt")
         return replace(self, smt=smt)
 
     def labels(self, among: Sequence["Placement"]) -> list[str]:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from heatscale.errors import about
 from heatscale.results import Layout
-from heatscale.sweep import host
+from heatscale.sweep import calibration, host
+from heatscale.sweep.calibration import Calibration
 from heatscale.sweep.settings import (
     Table,
     choice,
@@ -32,10 +33,11 @@ LAUNCHERS = {
     "intel": "mpiexec",
     "pals": "mpiexec",
     "srun": "srun",
-    "simgrid": "smpirun",
+    "simgrid": "env",
     "none": "env",
 }
 MOST_CORES = 4096  # of a node; the drivers' sets of CPUs hold as many
+NODE_BANDWIDTH, BANDWIDTH_A_CORE = 50e9, 3e9  # Unless its file says, a node's memory gives the greater.
 VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 JOB_KEYS = ("partition", "account", "walltime", "max_walltime", "jobs", "modules", "setup", "directives", "template")
 
@@ -63,11 +65,12 @@ class Machine:
     memory: float
     gpus: int
     gpu_memory: float
-    bandwidth: float | None  # of a node's memory, if the file says; it serves the estimates only
+    bandwidth: float | None  # of a node's memory, if the file says; it serves estimates and simulations
     gpu_bandwidth: float | None  # likewise, of one GPU
     ranks_per_gpu: int
     environment: dict[str, str]
-    network: Network | None
+    network: Network | None  # this and the next are of a simulated machine
+    calibration: Calibration | None
     scheduler: str | None
     partition: str | None
     account: str | None
@@ -82,6 +85,10 @@ class Machine:
     @property
     def simulated(self) -> bool:
         return self.launcher == "simgrid"
+
+    @property
+    def node_bandwidth(self) -> float:
+        return self.bandwidth or max(NODE_BANDWIDTH, BANDWIDTH_A_CORE * self.cores)
 
     @property
     def needs_job(self) -> bool:
@@ -103,7 +110,7 @@ class Machine:
 
 def load_machine(path: Path | None) -> Machine:
     """The machine in this file, or without one, this computer."""
-    keys = [field.name for field in fields(Machine)]
+    keys = [*(field.name for field in fields(Machine)), *calibration.KEYS]
     table = Table.parse(read_text(path), path, keys) if path else Table({}, "this computer", keys)
     if path and not table.values:
         raise table.error("it holds no settings")
@@ -117,7 +124,8 @@ def load_machine(path: Path | None) -> Machine:
     elsewhere = bool(scheduler or hosts or launcher == "simgrid")
     gpus = [] if elsewhere else host.gpu_memories()
     template = table.get("template", text, None)
-    topology = _topology(table, path.parent if path else Path(), elsewhere)
+    folder = path.parent if path else Path()
+    topology = _topology(table, folder, elsewhere)
     return Machine(
         name=table.get("name", text, path.stem if path else host.processor()),
         launcher=launcher,
@@ -128,13 +136,14 @@ def load_machine(path: Path | None) -> Machine:
         topology=topology,
         cores=topology.cores,
         memory=table.get("memory", size, math.inf if elsewhere else host.memory()),
-        gpus=table.get("gpus", whole, topology.gpus if elsewhere else len(gpus)),
+        gpus=table.get("gpus", whole, topology.gpus if elsewhere else len(gpus)) * (launcher != "simgrid"),
         gpu_memory=table.get("gpu_memory", size, min(gpus, default=math.inf)),
         bandwidth=table.get("bandwidth", rate, None),
         gpu_bandwidth=table.get("gpu_bandwidth", rate, None),
         ranks_per_gpu=table.get("ranks_per_gpu", count, 1),
         environment=read_environment(table),
         network=_network(table) if launcher == "simgrid" else None,
+        calibration=calibration.read_calibration(table, folder) if launcher == "simgrid" else None,
         scheduler=scheduler,
         partition=table.get("partition", text, None),
         account=table.get("account", text, None),
@@ -184,8 +193,11 @@ def _check_keys_fit(table: Table, scheduler: str | None, launcher: str | None) -
     for key in JOB_KEYS:
         if key in table and not scheduler:
             raise table.error(f'\'{key}\' goes into job scripts, so it needs scheduler = "slurm" or "pbs"')
-    if "network" in table and launcher != "simgrid":
-        raise table.error('[network] describes a simulated cluster, so it needs launcher = "simgrid"')
+    for key in ("network", *calibration.KEYS):
+        if key in table and launcher != "simgrid":
+            raise table.error(f"'{key}' describes a simulated cluster, so it needs launcher = \"simgrid\"")
+    if "launcher_command" in table and launcher == "simgrid":
+        raise table.error("a simulated cluster runs in one process, with no launcher: remove 'launcher_command'")
     if "hosts" in table and (scheduler or launcher in ("srun", "simgrid", "none")):
         raise table.error("'hosts' is for an MPI library's own launcher, without a scheduler")
     if scheduler and launcher in ("simgrid", "none"):

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from heatscale.errors import InputError, about, note
 from heatscale.grouping import grouped
-from heatscale.results import Point, Results
+from heatscale.results import Point, Repeats, Results
 from heatscale.sweep import choices, sizing
 from heatscale.sweep.candidates import all_candidates
 from heatscale.sweep.estimate import cache_bytes
@@ -24,6 +24,8 @@ from heatscale.sweep.tasks import NoRoom, Order, Task, TaskMaker
 
 T = TypeVar("T")
 
+SIMULATED_ITERATIONS = 16  # a step, where a study gives none
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -35,6 +37,8 @@ class Plan:
 
 
 def make_plan(sweep: Sweep, machine: Machine) -> Plan:
+    if machine.simulated:
+        sweep = _for_simulation(sweep)
     planner = _Planner(sweep, machine)
     orders = [Order(each, each.cells) for each in all_candidates(sweep, machine)]
     orders = planner.long_enough(planner.pinned(planner.with_room(planner.sized(orders))))
@@ -52,6 +56,17 @@ def make_plan(sweep: Sweep, machine: Machine) -> Plan:
         source=without_paths(sweep.source),
     )
     return Plan(sweep, machine, tasks, digests, manifest)
+
+
+def _for_simulation(sweep: Sweep) -> Sweep:
+    """Fixed work, since there are no values to converge. One short run a point, since there is no noise."""
+    studies = []
+    for study in sweep.studies:
+        if "iterations" not in study.work:
+            note(f"study '{study.name}' runs {SIMULATED_ITERATIONS} iterations a step: a simulation is fixed work")
+        work = {name: value for name, value in study.work.items() if name != "history"}
+        studies.append(replace(study, work={"iterations": str(SIMULATED_ITERATIONS)} | work, least_time=None))
+    return replace(sweep, studies=studies, repeats=Repeats(1, 1), warmup=False)
 
 
 def probes(tasks: Iterable[Task]) -> list[tuple[Task, Launch]]:

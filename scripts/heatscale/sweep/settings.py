@@ -76,7 +76,7 @@ class Table:
         self.values: dict[str, Any] = values if known is None else self._with_known_keys(values, list(known))
 
     @classmethod
-    def parse(cls, source: str, path: Path, known: Iterable[str]) -> "Table":
+    def parse(cls, source: str, path: Path, known: Iterable[str] | None) -> "Table":
         try:
             return cls(tomllib.loads(source), str(path), known)
         except (tomllib.TOMLDecodeError, RecursionError) as error:

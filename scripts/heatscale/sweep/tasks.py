@@ -10,7 +10,7 @@ from pathlib import Path
 
 from heatscale.errors import InputError
 from heatscale.results import Layout, Point, Record, Study
-from heatscale.sweep import choices, drivers, host
+from heatscale.sweep import choices, drivers, simgrid
 from heatscale.sweep.candidates import Candidate
 from heatscale.sweep.estimate import Estimate, estimate
 from heatscale.sweep.inputs import digest
@@ -102,13 +102,17 @@ class TaskMaker:
 
         program, probe = self.sweep.programs[source.program] if source.program else None, None
         if source.program and program:
+            if machine.simulated:
+                raise InputError("an outside program cannot run on a simulated cluster")
             _check_follows(program, each)
             executable = self._executable(source.program, program, runtime)
             bare = program.launch(str(executable), deck, plan, layout)
         else:
             executable = drivers.executable(source.build, drivers.SIMULATOR) if machine.simulated else each.driver.path
             bare = Launch([str(executable), DECK, *options, "--json", RECORD], files={DECK: deck})
-            if self.sweep.probe and not machine.simulated:
+            if machine.simulated:
+                bare = simgrid.on_cluster(bare, machine, each.driver.name, layout, plan, self._plan_keeping(order))
+            elif self.sweep.probe:
                 probe = place(Launch([str(executable), "--probe", "--json", RECORD]))
         bare = replace(bare, command=[*runtime.wrapper, *bare.command])
 
@@ -148,6 +152,11 @@ class TaskMaker:
         unpinned = () if program else tuple(name for name in free if each.driver.has(name, series.solver))
         return Task(point, executable, runtime, bare, place, probe, program, unpinned, expected)
 
+    def _plan_keeping(self, order: Order) -> Record:
+        """The plan if the solver keeps A p, which it may choose to do as it runs."""
+        may_keep = order.candidate.driver.has(choices.FORM, self.ask(order)["method"]["solver"])
+        return self.ask(replace(order, pins=(*order.pins, (choices.FORM, choices.KEEP))) if may_keep else order)
+
     def _placed(self, runtime: Runtime, layout: Layout, on_gpu: bool, launch: Launch) -> Launch:
         return replace(self.launcher(runtime).wrap(launch, layout, on_gpu), dropped=runtime.dropped())
 
@@ -181,8 +190,6 @@ class TaskMaker:
         limits = [(total / layout.nodes, machine.memory, "a node")]
         if on_gpu:
             limits = [(total / layout.nodes / machine.gpus_for(layout), machine.gpu_memory, "a GPU")]
-        if machine.simulated:
-            limits.append((total, host.memory(), "this computer, which holds all simulated ranks,"))
         for needed, there, where in limits:
             if needed > there:
                 raise NoRoom(f"it needs {needed / 2**30:.3g} GiB where {where} has {there / 2**30:.3g} GiB")

@@ -1,0 +1,307 @@
+"""`heatscale calibrate`: a simulated machine from measurements on a real one, and how well it predicts that one."""
+
+import json
+import math
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any, NamedTuple
+
+from heatscale import model
+from heatscale.columns import columns
+from heatscale.errors import InputError
+from heatscale.grouping import grouped
+from heatscale.plural import counted
+from heatscale.results import Layout, Record
+from heatscale.sweep import choices, host
+from heatscale.sweep.calibration import NANOSECOND, SHIPPED, Arithmetic, Calibration, method_key
+from heatscale.sweep.command import check_can_launch
+from heatscale.sweep.drivers import SIMULATOR, executable, named_driver
+from heatscale.sweep.judge import read_record
+from heatscale.sweep.launchers import Launcher
+from heatscale.sweep.layouts import mirror
+from heatscale.sweep.machine import Machine, Network, load_machine
+from heatscale.sweep.plan import make_plan
+from heatscale.sweep.process import Launch, Supervisor, supervise
+from heatscale.sweep.settings import Table, build_folder, find
+from heatscale.sweep.spec import SWEEP_KEYS, read_sweep
+from heatscale.sweep.tasks import RECORD, Task
+from heatscale.sweep.topology import printed
+
+TIME_LIMIT = 600.0
+TOLERANCE = 0.25
+THREAD_RADIX = 8  # of the threads' reduction tree
+
+# Each worker's tile, with long rows and with short ones. All fit in a core's share of a server's cache.
+TILES = {2: ((480, 128), (64, 960)), 3: ((128, 24, 24), (24, 56, 56))}
+LARGE, LEAST_CELL_BYTES = 4, 32  # A third tile is so many times the cache, even for the leanest solver.
+FREE = 1e30  # bytes a second
+FACES = {2: 1000, 3: 100}  # as on the stock decks' larger meshes; this sets multigrid's levels and ppcg's steps
+# The meshes of the check, for one worker or for all: in cache, and far out of it.
+CHECKED = {"problem2": ("300x300", "700x700", "1400x1400", "3200x3200"), "problem2-3d": ("64x64x64", "200x200x200")}
+# A step. An iteration of ppcg or mgcg does the work of many of the others'.
+ITERATIONS, USUAL_ITERATIONS = {"ppcg": 1, "mgcg": 4}, 24
+
+
+def calibrate(path: Path, machine_name: str | None, rounds: int, check: bool) -> int:
+    """With `check`, 1 if a simulated time is further from the real one than the tolerance."""
+    real = load_machine(find(machine_name, "machine", ".toml", Path()) if machine_name else None)
+    if real.simulated or real.needs_job:
+        raise InputError("calibrate times a real node: run it on one, or inside an allocation")
+    if real.cores < 2:
+        raise InputError("calibrate needs two cores or more, to time what passes between them")
+    executable(build_folder(), SIMULATOR)
+    if check:
+        simulated = load_machine(find(str(path), "machine", ".toml", Path()))
+        if not simulated.simulated:
+            raise InputError(f"{path} is not a simulated machine")
+    elif path.exists() or not path.parent.is_dir():
+        raise InputError(
+            f"{path} exists; it is left as it is" if path.exists() else f"there is no folder {path.parent}"
+        )
+    # Here and not in /tmp, which the other nodes do not see.
+    with (
+        tempfile.TemporaryDirectory(dir=".", prefix="heatscale-calibrate-") as work,
+        supervise(Path(work)) as supervisor,
+    ):
+        bench = _Bench(supervisor, rounds)
+        if check:
+            return _check(bench, real, simulated)
+        print(f"Timing {real.name}, {counted(rounds, 'round')}. Nothing else should run on it meanwhile.")
+        path.write_text(_machine_file(_measured(bench, real, Path(work).absolute())), "utf-8")
+    print(f"Wrote {path}. Set its nodes and [network], then give it to `heatscale sweep` with --machine.")
+    return 0
+
+
+class _Bench:
+    def __init__(self, supervisor: Supervisor, rounds: int) -> None:
+        self.supervisor, self.rounds = supervisor, rounds
+
+    def record(self, launch: Launch) -> Record:
+        with self.supervisor.run(launch, TIME_LIMIT) as outcome:
+            record, fault = read_record(outcome)
+        if fault or not record:
+            raise InputError(f"a run failed: {fault}")
+        return record
+
+    def records(self, launches: list[Launch]) -> list[list[Record]]:
+        """Of each launch. They take turns, so that a drift of the machine touches all alike."""
+        rounds = [[self.record(launch) for launch in launches] for _ in range(self.rounds)]
+        return [list(own) for own in zip(*rounds, strict=True)]
+
+
+def _tasks(machine: Machine, studies: list[dict[str, Any]]) -> list[Task]:
+    table = Table({"study": studies}, "calibrate", SWEEP_KEYS)
+    plan = make_plan(read_sweep(table, Path("calibrate"), ""), machine)
+    check_can_launch(plan, plan.tasks)
+    return plan.tasks
+
+
+def _work(solver: str, cells: float) -> dict[str, Any]:
+    """Some tens of milliseconds for a worker with so many cells, or else one step."""
+    iterations = ITERATIONS.get(solver, USUAL_ITERATIONS)
+    return {"solvers": solver, "noise": 0.1, "iterations": iterations, "steps": math.ceil(2e6 / cells)}
+
+
+def _solvers(machine: Machine) -> tuple[str, ...]:
+    return named_driver(build_folder(), "mpi", machine).solvers
+
+
+# ---- Measuring
+
+
+class Sample(NamedTuple):
+    """The computing of one run: what the simulation counts in it, and what it took."""
+
+    stencils: float
+    rows: float
+    missed: float
+    seconds: float
+
+
+def _measured(bench: _Bench, real: Machine, work: Path) -> Machine:
+    draft = _probed(bench, real)
+    core = draft.calibration
+    assert core
+    studies = _tile_studies(real, work)
+    tasks = _tasks(real, studies)
+    records = bench.records([task.launch() for task in tasks])
+    keys = [method_key(own[0]) for own in records]
+
+    def count(unit: Arithmetic) -> list[float]:
+        """The simulated time of each task, where one thing takes a nanosecond and all else next to none."""
+        free = Calibration(FREE, FREE, core.thread_latency, dict.fromkeys(keys, unit))
+        twins = _tasks(replace(draft, calibration=free, bandwidth=FREE), studies)
+        return [_computing(bench.record(twin.launch())) / NANOSECOND for twin in twins]
+
+    missed = [model.missed(task.estimate.working_set, task.estimate.cache) for task in tasks]
+    seconds = [median(map(_computing, own)) for own in records]
+    samples = list(
+        map(Sample, count(Arithmetic(NANOSECOND, 0, 0)), count(Arithmetic(0, NANOSECOND, 0)), missed, seconds)
+    )
+    by_key = grouped(zip(keys, samples, strict=True), lambda pair: pair[0])
+    arithmetic = {key: fit(*(sample for _, sample in pairs)) for key, pairs in by_key.items()}
+    return replace(draft, calibration=replace(core, arithmetic=arithmetic))
+
+
+def _computing(record: Record) -> float:
+    return float(record["steady"]["phases"]["compute"]["mean"])
+
+
+def fit(wide: Sample, narrow: Sample, large: Sample) -> Arithmetic:
+    """The first two are in cache. If noise makes the time of a stencil or a row negative, rows are taken to be free."""
+    determinant = wide.stencils * narrow.rows - narrow.stencils * wide.rows
+    stencil = (wide.seconds * narrow.rows - narrow.seconds * wide.rows) / determinant
+    row = (wide.stencils * narrow.seconds - narrow.stencils * wide.seconds) / determinant
+    if stencil <= 0 or row <= 0:
+        stencil, row = (wide.seconds + narrow.seconds) / (wide.stencils + narrow.stencils), 0.0
+    stalled = large.seconds - large.stencils * stencil - large.rows * row
+    return Arithmetic(stencil, row, max(0.0, stalled) / large.stencils / large.missed)
+
+
+def _tile_studies(real: Machine, work: Path) -> list[dict[str, Any]]:
+    """In cache every core works at once, since a full node has a lower clock. Out of it one works alone, since the
+    model itself shares the memory's bandwidth out."""
+    large = LARGE * real.cache_bytes(Layout(1, 1, 1)) / LEAST_CELL_BYTES
+    studies = []
+    for dims, tiles in TILES.items():
+        for tile, workers in [*((tile, real.cores) for tile in tiles), ((round(large ** (1 / dims)),) * dims, 1)]:
+            deck = work / f"{'x'.join(map(str, tile))}.in"
+            mesh = "".join(f"{axis}_cells={n}\n{axis}max={n}\n" for axis, n in zip("xyz", tile, strict=False))
+            deck.write_text(
+                f"*tea\nstate 1 density=1 energy=1\n{mesh}initial_timestep={FACES[dims]}\nend_step=1\n*endtea\n"
+            )
+            variants = {"cg_form": [choices.RECOMPUTE, choices.KEEP], "grid": "x".join(map(str, mirror(workers, dims)))}
+            common = {"kind": "weak", "deck": str(deck), "drivers": "omp", "workers": workers, "variants": variants}
+            studies += [
+                common | {"name": f"{solver} {deck.stem}"} | _work(solver, math.prod(tile)) for solver in _solvers(real)
+            ]
+    return studies
+
+
+def _probed(bench: _Bench, real: Machine) -> Machine:
+    """A simulated machine with what the probes tell, and as yet no arithmetic."""
+    cores, launcher = real.cores, Launcher(real)
+
+    def probe(driver: str, layout: Layout) -> Callable[[str], float]:
+        launch = Launch([str(executable(build_folder(), driver)), "--probe", "--json", RECORD])
+        (records,) = bench.records([launcher.wrap(launch, layout)])
+        return lambda name: float(median(record["probe"][name] for record in records))
+
+    alone, threads, ranks = (
+        probe("omp", Layout(1, 1, 1)),
+        probe("omp", Layout(1, cores, 1)),
+        probe("mpi", Layout(cores, 1, 1)),
+    )
+    packing = 2 * threads("halo_bandwidth")  # A thread packs and unpacks each byte, and nothing else.
+
+    def carrying(halo_bandwidth: float) -> float:
+        """The rate of what a rank's exchange adds to packing."""
+        return 1 / max(1 / halo_bandwidth - 2 / packing, 1 / packing)
+
+    neighbours = sum(min(side - 1, 2) for side in mirror(cores, 2))
+    hops = [ranks("halo_latency") / neighbours, ranks("reduction_latency") / math.ceil(math.log2(cores))]
+    shipped = load_machine(find(SHIPPED, "machine", ".toml", Path()))
+    assert shipped.network
+    network = replace(
+        shipped.network, local_bandwidth=cores * carrying(ranks("halo_bandwidth")), local_latency=geometric_mean(hops)
+    )
+    if (host.allocated_nodes() or real.nodes) > 1:
+        far = probe("mpi", Layout(2, 1, 2))
+        network = replace(network, bandwidth=carrying(far("halo_bandwidth")), latency=far("reduction_latency"))
+    hop = threads("reduction_latency") / math.ceil(math.log(cores, THREAD_RADIX) - 1e-9)
+    return replace(
+        shipped,
+        name=real.name,
+        nodes=real.nodes,
+        topology=real.topology,
+        cores=cores,
+        bandwidth=threads("bandwidth"),
+        network=network,
+        calibration=Calibration(alone("bandwidth"), packing, hop, {}),
+    )
+
+
+def _machine_file(machine: Machine) -> str:
+    core, topology = machine.calibration, machine.topology
+    network: Network | None = machine.network
+    assert core
+    assert network
+    node = f"cores = {machine.cores}"
+    if topology.known:
+        try:
+            node += f"\ntopology = {json.dumps(printed('synthetic', topology.source).strip())}"
+        except InputError as error:
+            node += f"\n# {error}: name the file of `heatscale init` as the topology"
+    far = "measured between two nodes" if machine.nodes > 1 else "not measured, since there was one node"
+    arithmetic = "\n".join(
+        f"{key} = [{', '.join(f'{each / NANOSECOND:.3g}' for each in times)}]" for key, times in core.arithmetic.items()
+    )
+    return f"""\
+# Written by `heatscale calibrate`.
+name = {json.dumps(machine.name, ensure_ascii=False)}
+launcher = "simgrid"
+nodes = {machine.nodes}
+{node}
+bandwidth = "{machine.node_bandwidth / 1e9:.1f} GB/s"
+
+[network]
+bandwidth = "{network.bandwidth / 1e9:.2f} GB/s"  # {far}
+latency = "{network.latency * 1e6:.3f} us"  # likewise
+local_bandwidth = "{network.local_bandwidth / 1e9:.1f} GB/s"
+local_latency = "{network.local_latency * 1e6:.3f} us"
+
+[core]
+bandwidth = "{core.bandwidth / 1e9:.1f} GB/s"
+packing = "{core.packing / 1e9:.1f} GB/s"
+thread_latency = "{core.thread_latency * 1e6:.3f} us"
+
+[arithmetic]  # nanoseconds of a stencil, of a row, and of a stall
+{arithmetic}
+"""
+
+
+# ---- Checking
+
+
+def _check(bench: _Bench, real: Machine, simulated: Machine) -> int:
+    """One rank, and all cores as ranks and as threads, on meshes that the calibration did not use."""
+    layouts = {
+        "1 core": ("mpi", 1),
+        f"{real.cores} ranks": ("mpi", real.cores),
+        f"{real.cores} threads": ("omp", real.cores),
+    }
+    studies = [
+        {"name": f"{solver} {cells} {name}", "kind": "strong", "deck": deck, "cells": cells}
+        | {"drivers": driver, "workers": workers}
+        | _work(solver, math.prod(map(int, cells.split("x"))) / workers)
+        for solver in _solvers(real)
+        for deck, meshes in CHECKED.items()
+        for cells in meshes
+        for name, (driver, workers) in layouts.items()
+    ]
+    tasks, twins = _tasks(real, studies), _tasks(simulated, studies)
+    rows: dict[tuple[str, str], list[str]] = {}
+    errors, unlike = [], []
+    for task, twin, records in zip(tasks, twins, bench.records([task.launch() for task in tasks]), strict=True):
+        predicted, took = bench.record(twin.launch()), median(record["steady"]["time"] for record in records)
+        errors.append(predicted["steady"]["time"] / took - 1)
+        row = rows.setdefault((str(task.point.series.solver), task.point.size), [])
+        row += [f"{1e3 * took:.1f}", f"{errors[-1]:+.0%}"]
+        if _counts(predicted) != _counts(records[0]):
+            unlike.append(task.point.study.name)
+    heads = ["solver", "cells", *(head for name in layouts for head in (f"{name}, ms", "error"))]
+    print(*columns(heads, [[*key, *row] for key, row in rows.items()], text=2), sep="\n")
+    wide = sum(abs(error) > TOLERANCE for error in errors)
+    print(
+        f"An error is the simulated time over the median real one, less 1. The median is "
+        f"{median(map(abs, errors)):.0%} in size, and {wide} of {len(errors)} are over {TOLERANCE:.0%}."
+    )
+    print(f"The counts of messages and reductions differ in: {'; '.join(unlike)}" if unlike else "All counts agree.")
+    return int(bool(wide or unlike))
+
+
+def _counts(record: Record) -> tuple[Any, ...]:
+    return record["counts"], record["traffic"]["messages"], record["traffic"]["bytes_sent"]
