@@ -30,4 +30,5 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest known one, or all of them."""
     choices = sorted(known)
     nearest = difflib.get_close_matches(word.lower(), choices, n=1)
-    return f"did you mean '{nearest[0]}'?" if nearest else "choose from " + ", ".join(choices)
+    separator = "; " if any("," in choice for choice in choices) else ", "  # A series' label may hold commas.
+    return f"did you mean '{nearest[0]}'?" if nearest else "choose from " + separator.join(choices)

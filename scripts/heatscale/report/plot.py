@@ -121,6 +121,8 @@ def plot(request: Request) -> None:
     suffix = request.output.suffix.lower().removeprefix(".")
     if suffix not in FORMATS:
         raise InputError(f"{request.output} must end in {words.listed([f'.{each}' for each in FORMATS], 'or')}")
+    if not request.output.parent.is_dir():
+        raise InputError(f"there is no folder {request.output.parent}")
     _known(request.quantity, list(CURVES), "quantity")
     if request.style and not Path(request.style).is_file():
         _known(request.style, matplotlib.style.available, "style file or matplotlib style")

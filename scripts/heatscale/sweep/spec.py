@@ -4,23 +4,28 @@ import itertools
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Container
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, cast
 
 from heatscale.errors import InputError, about
 from heatscale.results import Kind, Repeats
 from heatscale.sweep import outside
+from heatscale.sweep.drivers import described_drivers
 from heatscale.sweep.layouts import Extent, read_counts
+from heatscale.sweep.machine import Machine
 from heatscale.sweep.series import SERIES_KEYS, SeriesSet, read_series_set
 from heatscale.sweep.settings import (
     Reader,
     Table,
+    build_folder,
     choice,
     count,
     duration,
     find,
     flag,
+    folded,
     positive,
     prose,
     read_text,
@@ -41,8 +46,9 @@ WORK: dict[str, Reader[object]] = {
     "criterion": choice("relative", "absolute"),
 }
 
-STUDY_KEYS = ("name", "kind", "deck", "cells", "workers", "nodes", "base", "series", "least_time")
+STUDY_KEYS = ("name", "kind", "deck", "cells", "workers", "nodes", "base", "series", "least_time", *WORK, *SERIES_KEYS)
 SWEEP_KEYS = ("name", "description", "machine", "runs", "defaults", "study", "program")
+RUNS_KEYS = ("repeats", "max_repeats", "precision", "budget", "time_limit", "warmup", "probe")
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,26 @@ class Sweep:
 
 def load_sweep(path: Path) -> Sweep:
     source = read_text(path)
-    return read_sweep(Table.parse(source, path, SWEEP_KEYS), path, source)
+    values = Table.parse(source, path, None).values
+    _refuse_misplaced_keys(Table(values, str(path), map(folded, values)))
+    return read_sweep(Table(values, str(path), SWEEP_KEYS), path, source)
+
+
+def _refuse_misplaced_keys(top: Table) -> None:
+    """A right key in the wrong table is told where it goes. The nearest spelling would mislead: 'eps' for 'repeats'."""
+    parts = [(top, SWEEP_KEYS), (top.table("runs", None), RUNS_KEYS), (top.table("defaults", None), STUDY_KEYS)]
+    for table, known in parts + [(study, STUDY_KEYS) for study in top.tables("study", None)]:
+        for key in (key for key in map(folded, table.values) if key not in known):
+            variants = {folded(name) for driver in described_drivers(build_folder()) for name in driver.variants}
+            homes: dict[str, Container[str]] = {
+                "in [runs]": RUNS_KEYS,
+                "in a [[study]] or in [defaults]": STUDY_KEYS,
+                "at the top of the file": ("description", "machine"),
+                f"in a study's variants, as in variants = {{ {key} = [...] }}": variants,
+                "in a machine file, which is given with -m": [field.name for field in fields(Machine)],
+            }
+            if home := next((where for where, keys in homes.items() if key in keys), None):
+                raise table.error(f"'{key}' belongs {home}")
 
 
 def with_programs(sweep: Sweep, paths: dict[str, str]) -> Sweep:
@@ -93,8 +118,7 @@ def with_programs(sweep: Sweep, paths: dict[str, str]) -> Sweep:
 
 
 def read_sweep(table: Table, path: Path, source: str) -> Sweep:
-    keys = (*STUDY_KEYS, *WORK, *SERIES_KEYS)
-    defaults, tables = table.table("defaults", keys), table.tables("study", keys)
+    defaults, tables = table.table("defaults", STUDY_KEYS), table.tables("study", STUDY_KEYS)
     if not tables:
         raise table.error("there is no [[study]]")
     named = table.table("program", None)
@@ -102,7 +126,7 @@ def read_sweep(table: Table, path: Path, source: str) -> Sweep:
     studies = [study for own in tables for study in _studies(own.over(defaults), path.parent, programs)]
     if repeated := [name for name, times in Counter(study.name for study in studies).items() if times > 1]:
         raise table.error(f"two studies are called '{repeated[0]}'; give each a name")
-    runs = table.table("runs", ("repeats", "max_repeats", "precision", "budget", "time_limit", "warmup", "probe"))
+    runs = table.table("runs", RUNS_KEYS)
     machine = table.get("machine", text, None)
     return Sweep(
         path=path,
