@@ -8,11 +8,9 @@
 
 // ---- Counters
 
-// A counter is never this many values ahead of the one that somebody awaits.
-enum { REMEMBERED = 4 };
-
 typedef struct {
-    double raised[REMEMBERED]; // when, by value
+    double *raised; // when, by value modulo `room`
+    uint32_t room;
     const hs_actor *raiser;
     hs_actor *waiters;
 } history;
@@ -21,26 +19,46 @@ typedef struct {
 static history *histories;
 static uint32_t history_count, history_room;
 
+static void *resized(void *memory, size_t bytes) {
+    void *moved = realloc(memory, bytes);
+    if (!moved)
+        hs_die("out of memory for the simulated threads");
+    return moved;
+}
+
 static history *history_of(hs_counter *counter) {
     if (counter->sleepers)
         return &histories[counter->sleepers];
     if (++history_count >= history_room) {
         history_room = 2 * history_count;
-        history *grown = realloc(histories, history_room * sizeof *histories);
-        if (!grown)
-            hs_die("out of memory for the simulated threads");
-        histories = grown;
+        histories = resized(histories, history_room * sizeof *histories);
     }
     counter->sleepers = history_count;
     histories[history_count] = (history){0};
     return &histories[history_count];
 }
 
+// A thread can be a round ahead of its neighbour, and so as many rounds ahead of another as there
+// are threads between them. A history grows until it holds that many.
+static void note_raise(history *past, uint32_t value) {
+    const uint32_t most = (uint32_t)hs_simulated_cluster()->threads + 4;
+    if (value >= past->room && past->room < most) {
+        past->room = (uint32_t)hs_min(2L * value, most);
+        past->raised = resized(past->raised, past->room * sizeof *past->raised);
+    }
+    past->raiser = hs_actor_self();
+    past->raised[value % past->room] = past->raiser->now;
+}
+
 // When the caller can know of a value that the counter has reached.
 static double visible(hs_counter *counter, uint32_t value) {
     const history *past = history_of(counter);
-    const bool foreign = past->raiser && past->raiser != hs_actor_self();
-    return past->raised[value % REMEMBERED] + foreign * hs_simulated_cluster()->thread_latency;
+    if (value == 0)
+        return 0;
+    if (counter->value - value >= past->room)
+        hs_die("a simulated thread is further ahead than its counter remembers");
+    const bool foreign = past->raiser != hs_actor_self();
+    return past->raised[value % past->room] + foreign * hs_simulated_cluster()->thread_latency;
 }
 
 void hs_counter_set_patience(double seconds) {
@@ -50,8 +68,7 @@ void hs_counter_set_patience(double seconds) {
 void hs_counter_raise(hs_counter *counter, uint32_t value) {
     history *past = history_of(counter);
     counter->value = value;
-    past->raiser = hs_actor_self();
-    past->raised[value % REMEMBERED] = past->raiser->now;
+    note_raise(past, value);
     while (past->waiters) {
         hs_actor *waiter = past->waiters;
         past->waiters = waiter->next;
