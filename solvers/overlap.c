@@ -3,21 +3,39 @@
 #include "kernels/streams.h"
 
 // The interior starts and ends on whole vectors along x, and cuts no run of jac_block along y.
-static hs_box interior_of(const hs_kernels *kernels, const hs_tile *tile, int reach) {
-    const int64_t grain[3] = {(int64_t)kernels->tuning.lanes * (reach > 1 ? 2 : 1), HS_RUN, 1};
+static int64_t grain_of(const hs_worker *worker, int axis, int reach) {
+    const int64_t grains[3] = {(int64_t)worker->kernels->tuning.lanes * (reach > 1 ? 2 : 1), HS_RUN,
+                               1};
+    return grains[axis];
+}
+
+static hs_box interior_of(const hs_worker *worker, const hs_tile *tile, int reach) {
     hs_box interior = tile->box;
     for (int d = 0; d < tile->dims; d++) {
         const int64_t lo = tile->box.lo[d], extent = hs_box_extent(tile->box, d);
+        const int64_t grain = grain_of(worker, d, reach);
         if (lo > 0)
-            interior.lo[d] = lo + hs_round_up(reach, grain[d]);
+            interior.lo[d] = lo + hs_round_up(reach, grain);
         if (tile->box.hi[d] < tile->mesh[d])
-            interior.hi[d] = lo + hs_max(extent - reach, 0) / grain[d] * grain[d];
-        if (extent < tile->mesh[d] &&
-            hs_box_extent(interior, d) <
-                (int64_t)kernels->tuning.interior_per_layer[d] * (reach - 1))
-            interior.hi[d] = interior.lo[d];
+            interior.hi[d] = lo + hs_max(extent - reach, 0) / grain * grain;
     }
     return interior;
+}
+
+// Whether a deep halo is worth hiding. All workers go by the same, typical tile. A rank's first
+// thread takes in its messages only after its own interior, so if it alone had one, as a tile at a
+// wall may, the others would stand idle for that long.
+static bool is_worth_hiding(const hs_worker *worker, const hs_tile *tile, int reach) {
+    const int *grid = hs_comm_partition(worker->comm)->grid;
+    for (int d = 0; d < tile->dims && reach > 1; d++) {
+        const int64_t rims =
+            hs_min(grid[d] - 1, 2) * hs_round_up(reach, grain_of(worker, d, reach));
+        if (hs_box_extent(tile->box, d) < tile->mesh[d] &&
+            tile->mesh[d] / grid[d] - rims <
+                (int64_t)worker->kernels->tuning.interior_per_layer[d] * (reach - 1))
+            return false;
+    }
+    return true;
 }
 
 static void add_part(hs_split *split, hs_region region, hs_box box) {
@@ -27,9 +45,9 @@ static void add_part(hs_split *split, hs_region region, hs_box box) {
 }
 
 hs_split hs_split_region(const hs_worker *worker, hs_region region, int reach) {
-    const hs_box interior = hs_comm_hides_halos(worker->comm)
-                                ? interior_of(worker->kernels, region.tile, reach)
-                                : (hs_box){0};
+    const bool hides =
+        hs_comm_hides_halos(worker->comm) && is_worth_hiding(worker, region.tile, reach);
+    const hs_box interior = hides ? interior_of(worker, region.tile, reach) : (hs_box){0};
     hs_split split = {0};
     add_part(&split, region, interior);
     if (hs_box_empty(interior)) {

@@ -139,6 +139,20 @@ def test_threads_and_ranks_pay_their_own_latencies(tmp_path):
             assert each.time == pytest.approx(hops * 1e-3 * (each.point.series.driver == payer), abs=2e-3)
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        {"deck": "problem2-3d", "cells": "800x800x800", "solvers": "cacg", "iterations": 8},
+        {"deck": "problem6", "solvers": "ppcg", "iterations": 1},
+    ],
+    ids=["tiles at the limit for hiding a halo", "threads that run many rounds ahead"],
+)
+def test_threads_keep_up_with_ranks_where_messages_are_free(tmp_path, work):
+    described = machine((1, 0, 0)).replace("numa:2 l2:2", "numa:2 l2:64")
+    ranks, threads = simulate(tmp_path, study(**work, nodes=1, drivers=["mpi", "hybrid"], splits="numa"), described)
+    assert threads.time == pytest.approx(ranks.time, rel=0.03)
+
+
 def test_the_long_range_exchange_carries_the_mesh_over_each_link(tmp_path):
     text = study(deck="exchange", cells="1000x1000", nodes=4, iterations=1, variants={"sharing": "window"})
     (each,) = simulate(tmp_path, text, machine(link="1 MB/s"))
