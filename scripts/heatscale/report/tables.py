@@ -10,13 +10,14 @@ from heatscale.report.advice import Advice
 from heatscale.report.causes import cause, unlike
 from heatscale.report.measures import CHOICES, Folder, Measure, lookup
 from heatscale.report.scaling import Scaling
-from heatscale.results import Layout, Point
+from heatscale.results import Layout, Point, Probe
 from heatscale.statistics import Estimate, ratio_estimate
 
 TEXT_COLUMNS = {
     *("Study", "Series", "Point", "Reason", "Driver", "Verdict", "Why", "Method", "Chose", "Remarks", "Slowest host"),
     *(
         "Back end",
+        "MPI library",
         "Command",
         "Environment",
         "Modules",
@@ -211,8 +212,17 @@ def rejected(folders: Sequence[Folder]) -> Table:
 
 
 def ceilings(folder: Folder) -> Table:
+    by_runtime = grouped(folder.results.points, lambda point: point.runtime)
+
+    def series(probe: Probe) -> str:
+        """Series that have their own MPI library, variables or launcher also have their own probes."""
+        served = (point for point in by_runtime.get(probe.runtime, []) if point.layout == probe.layout)
+        labels = dict.fromkeys(point.series.label for point in served if point.series.driver == probe.driver)
+        return "; ".join(labels) if labels and len(by_runtime) > 1 else words.NONE
+
     rows = [
-        {"Driver": probe.driver, "Ranks × threads": _split(probe.layout), "Nodes": str(probe.layout.nodes)}
+        {"Series": series(probe), "Driver": probe.driver}
+        | {"Ranks × threads": _split(probe.layout), "Nodes": str(probe.layout.nodes)}
         | {name: words.optional(lookup(probe.record, f"probe.{key}"), spell) for name, (key, spell) in CEILINGS.items()}
         for probe in sorted(folder.results.probes, key=lambda probe: (probe.layout.workers, probe.driver))
         if probe.record and not probe.rejected
