@@ -133,7 +133,7 @@ class Run:
     @property
     def exact(self) -> bool:
         """Whether it was simulated without arithmetic. It then has no answer, and a repeat would give the same time."""
-        return (self.record or {}).get("machine", {}).get("kernels") == "modelled"
+        return bool(self.record and self.record.get("machine", {}).get("kernels") == "modelled")
 
     @property
     def counts(self) -> bool:

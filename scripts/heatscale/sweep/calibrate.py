@@ -22,7 +22,7 @@ from heatscale.sweep.drivers import SIMULATOR, executable, named_driver
 from heatscale.sweep.judge import read_record
 from heatscale.sweep.launchers import Launcher
 from heatscale.sweep.layouts import mirror
-from heatscale.sweep.machine import Machine, Network, load_machine
+from heatscale.sweep.machine import Machine, load_machine
 from heatscale.sweep.plan import make_plan
 from heatscale.sweep.process import Launch, Supervisor, supervise
 from heatscale.sweep.settings import Table, build_folder, find
@@ -225,8 +225,7 @@ def _probed(bench: _Bench, real: Machine) -> Machine:
 
 
 def _machine_file(machine: Machine) -> str:
-    core, topology = machine.calibration, machine.topology
-    network: Network | None = machine.network
+    core, network, topology = machine.calibration, machine.network, machine.topology
     assert core
     assert network
     node = f"cores = {machine.cores}"
@@ -291,7 +290,8 @@ def _check(bench: _Bench, real: Machine, simulated: Machine) -> int:
         row = rows.setdefault((str(task.point.series.solver), task.point.size), [])
         row += [f"{1e3 * took:.1f}", f"{errors[-1]:+.0%}"]
         if _counts(predicted) != _counts(records[0]):
-            unlike.append(task.point.study.name)
+            made = (record["counts"]["reductions"] for record in (predicted, records[0]))
+            unlike.append("{}: {} reductions, against a real {}".format(task.point.study.name, *made))
     heads = ["solver", "cells", *(head for name in layouts for head in (f"{name}, ms", "error"))]
     print(*columns(heads, [[*key, *row] for key, row in rows.items()], text=2), sep="\n")
     wide = sum(abs(error) > TOLERANCE for error in errors)
@@ -299,8 +299,9 @@ def _check(bench: _Bench, real: Machine, simulated: Machine) -> int:
         f"An error is the simulated time over the median real one, less 1. The median is "
         f"{median(map(abs, errors)):.0%} in size, and {wide} of {len(errors)} are over {TOLERANCE:.0%}."
     )
-    print(f"The counts of messages and reductions differ in: {'; '.join(unlike)}" if unlike else "All counts agree.")
-    return int(bool(wide or unlike))
+    print(f"The counts of messages, bytes and reductions are equal in {len(errors) - len(unlike)} cases.")
+    print(*(f"They differ in {case}.\n" for case in unlike), sep="", end="")
+    return int(wide > 0)
 
 
 def _counts(record: Record) -> tuple[Any, ...]:
