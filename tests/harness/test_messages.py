@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from sweeping import sweep
 from synthetic import HYBRID, MPI, Sweep
 
 from heatscale.cli import main
@@ -33,14 +34,25 @@ def test_a_key_in_the_wrong_table_is_told_where_it_goes(tmp_path, text, message)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        (["-m", "site.toml"], "there is no file 'site.toml', and no shipped machine of that name; choose from pbs"),
+        ([], "heatscale-openmp is missing; build it with `make`, or else did you mean 'omp'?"),
+    ],
+)
+def test_sweep_says_what_is_missing(tmp_path, options, message):
+    assert message in sweep(tmp_path, STUDY + 'drivers = "openmp"', None, "--dry-run", *options, exit=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
         (["-o", "figure.pdf", "--series", "x"], "there is no series 'x'; choose from hybrid, rank/numa; mpi"),
         (["-o", "paper/figure.pdf"], "there is no folder paper"),
     ],
 )
 def test_plot_says_what_is_missing(tmp_path, monkeypatch, capsys, options, message):
-    sweep = Sweep(repeats=1)
+    made_up = Sweep(repeats=1)
     for series in (MPI, replace(HYBRID, label="hybrid, rank/numa")):
-        sweep.add(series, 2, compute=1)
-    monkeypatch.chdir(sweep.write(tmp_path))
+        made_up.add(series, 2, compute=1)
+    monkeypatch.chdir(made_up.write(tmp_path))
     assert main(["plot", ".", *options]) == 2
     assert capsys.readouterr().err == f"heatscale: {message}\n"

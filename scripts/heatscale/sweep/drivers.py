@@ -86,7 +86,8 @@ def available_drivers(
 
 def executable(build: Path, name: str) -> Path:
     if not os.access(path := build / f"{PREFIX}{name}", os.X_OK):
-        others = f", or else {suggestion(name, built)}" if name != SIMULATOR and (built := _built(build)) else ""
+        meant = name.replace("openmp", "omp")  # By its spelling it is nearer to opencl.
+        others = f", or else {suggestion(meant, built)}" if name != SIMULATOR and (built := _built(build)) else ""
         raise InputError(f"{path} is missing; build it with `make{' simgrid' * (name == SIMULATOR)}`{others}")
     return path
 

@@ -50,7 +50,7 @@ def find(name: str, kind: str, suffix: str, start: Path) -> Path:
     names = [path.stem for path in shipped.glob(f"*{suffix}")]
     if not names:
         raise InputError(f"there is no {kind} '{name}', and {shipped} holds none; set HEATSCALE_CONFIGS")
-    raise InputError(f"there is no {kind} '{name}'; {suggestion(name, names)}")
+    raise InputError(f"there is no file '{name}', and no shipped {kind} of that name; {suggestion(name, names)}")
 
 
 def read_text(path: Path) -> str:
