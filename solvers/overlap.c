@@ -4,9 +4,9 @@
 
 // The interior starts and ends on whole vectors along x, and cuts no run of jac_block along y.
 static int64_t grain_of(const hs_worker *worker, int axis, int reach) {
-    const int64_t grains[3] = {(int64_t)worker->kernels->tuning.lanes * (reach > 1 ? 2 : 1), HS_RUN,
-                               1};
-    return grains[axis];
+    if (axis == 0)
+        return (int64_t)worker->kernels->tuning.lanes * (reach > 1 ? 2 : 1);
+    return axis == 1 ? HS_RUN : 1;
 }
 
 static hs_box interior_of(const hs_worker *worker, const hs_tile *tile, int reach) {

@@ -70,11 +70,12 @@ static void leave(group all) {
 // Each stage sends `bytes`, or if the data `grows`, all that the rank has so far.
 static double doubling_seconds(group all, size_t bytes, bool grows) {
     const hs_cluster *cluster = hs_simulated_cluster();
-    double seconds = 0, sent = (double)bytes;
-    for (int span = 1; span < cluster->node_ranks; span *= 2, sent *= 1 + grows)
-        seconds += cluster->local_latency + sent / cluster->local_bandwidth;
-    for (int span = cluster->node_ranks; span < all.count; span *= 2, sent *= 1 + grows)
-        seconds += cluster->latency + sent / cluster->bandwidth;
+    double seconds = 0;
+    for (int span = 1; span < cluster->node_ranks; span *= 2)
+        seconds +=
+            cluster->local_latency + (double)bytes * (grows ? span : 1) / cluster->local_bandwidth;
+    for (int span = cluster->node_ranks; span < all.count; span *= 2)
+        seconds += cluster->latency + (double)bytes * (grows ? span : 1) / cluster->bandwidth;
     return seconds;
 }
 

@@ -8,6 +8,8 @@
 
 // ---- Counters
 
+enum { LEAST_ROOM = 4 };
+
 typedef struct {
     double *raised; // when, by value modulo `room`
     uint32_t room;
@@ -34,14 +36,14 @@ static history *history_of(hs_counter *counter) {
         histories = resized(histories, history_room * sizeof *histories);
     }
     counter->sleepers = history_count;
-    histories[history_count] = (history){0};
+    histories[history_count] = (history){hs_calloc(LEAST_ROOM, sizeof(double)), .room = LEAST_ROOM};
     return &histories[history_count];
 }
 
 // A thread can be a round ahead of its neighbour, and so as many rounds ahead of another as there
 // are threads between them. A history grows until it holds that many.
 static void note_raise(history *past, uint32_t value) {
-    const uint32_t most = (uint32_t)hs_simulated_cluster()->threads + 4;
+    const uint32_t most = (uint32_t)hs_simulated_cluster()->threads + LEAST_ROOM;
     if (value >= past->room && past->room < most) {
         past->room = (uint32_t)hs_min(2L * value, most);
         past->raised = resized(past->raised, past->room * sizeof *past->raised);

@@ -20,4 +20,4 @@ typedef struct {
 } hs_modelled_core;
 
 // All its sums are zero, on which every solver does its fixed work in full.
-const hs_kernels *hs_modelled_kernels(const hs_modelled_core *core, hs_error *error);
+const hs_kernels *hs_modelled_kernels(const hs_modelled_core *given, hs_error *error);
