@@ -61,10 +61,8 @@ typedef struct {
     double *p_new; // is p_old where the tuning says `cg_in_place`
     double *u;     // NULL leaves u alone
     // For a tile in cache, where arithmetic costs more than bytes. If `kept` is given, `dots`
-    // leaves M⁻¹A p_new there for the next `update`, and `stencil` holds A's faces, in double
-    // precision.
+    // leaves M⁻¹A p_new there for the next `update`.
     double *kept;
-    const hs_stencil *stencil;
 } hs_cg_pass;
 
 // A block of s-step CG, whose scalars are in `state`. Both of its passes read `depth` layers of p,

@@ -154,7 +154,7 @@ static void cg_pass(const hs_region *at, const hs_operator *A, const hs_cg_pass 
     const double phases = it->update + it->dots;
     const double bytes = it->update ? 32 + (it->u ? 16 : 0) : 24;
     if (it->kept)
-        pass_at(&core.kept, at, bytes + 8 + 8 * at->tile->dims, phases / 2, 0);
+        pass_at(&core.kept, at, bytes + 8 * phases, phases / 2, 0);
     else
         pass(at, bytes, phases);
 }

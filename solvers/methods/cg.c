@@ -9,11 +9,10 @@
 //
 // Beta is predicted from the last pass's sums (Saad, SIAM J. Sci. Stat. Comput. 6, 1985). r·z is
 // then summed afresh, so the prediction's error does not build up. The form `recompute` applies A
-// to p twice, which is cheaper than a trip to memory; `keep` stores A p and the faces, which is
-// cheaper in cache. The scalars stay beside the fields (kernels/cg_state.h).
+// to p twice, which is cheaper than a trip to memory; `keep` stores A p, which is cheaper in cache.
+// The scalars stay beside the fields (kernels/cg_state.h).
 #include "solvers/methods/pcg.h"
 #include "solvers/overlap.h"
-#include "solvers/preconditioners/stencil.h"
 
 #include <math.h>
 
@@ -30,7 +29,6 @@ typedef struct {
     double *directions[3]; // direction k is in buffer k mod `buffers`
     int buffers;
     double *kept;
-    hs_stencil stencil;
     hs_split split;
     hs_halo *deep_halo; // for passes over the whole tile; otherwise NULL
     hs_cg_state seen;   // as the host last read it
@@ -45,11 +43,11 @@ static hs_cost cost(const hs_method *method, const hs_conditions *given) {
                     .reductions = 1,
                     .rate = hs_cg_rate(method, given)};
     const bool keeps = method->cg_form == HS_CG_KEEP;
-    // Beyond u, c and two directions: A p and the faces in place of c, or a third direction.
-    const double more = keeps ? 8 * given->dims : given->tuning->cg_in_place ? 0 : 8;
-    cost.fields = (keeps ? 16 : 8) + more;
+    // Beyond u, c and two directions: A p, which is read and written, or a third direction.
+    const double more = keeps || !given->tuning->cg_in_place ? 8 : 0;
+    cost.fields = 8 + more;
     cost.working_set = 32 + more;
-    cost.traffic = keeps ? 48 + more : 40;
+    cost.traffic = keeps ? 56 : 40;
     cost.applications = keeps ? 1 : 2;
     return cost;
 }
@@ -106,8 +104,7 @@ static void iterate(hs_worker *worker, cg_solver *cg, int64_t k) {
                              .p = direction(cg, k),
                              .p_new = direction(cg, k + 1),
                              .u = k % 2 == 1 ? worker->u : NULL,
-                             .kept = cg->kept,
-                             .stencil = &cg->stencil};
+                             .kept = cg->kept};
     void *const fresh[] = {pass.p_new};
     const hs_split *split = &cg->split;
     if (cg->deep_halo && k >= 0) {
@@ -152,10 +149,8 @@ static void *create(hs_worker *worker) {
     cg->buffers = worker->kernels->tuning.cg_in_place ? 2 : 3;
     for (int n = 0; n < cg->buffers; n++)
         cg->directions[n] = n == 0 ? worker->r : hs_new_vector(worker);
-    if (worker->method.cg_form == HS_CG_KEEP) {
+    if (worker->method.cg_form == HS_CG_KEEP)
         cg->kept = hs_new_vector(worker);
-        cg->stencil = hs_assemble_stencil(worker, false);
-    }
     cg->split =
         hs_split_region(worker, (hs_region){&worker->tile, worker->tile.box, cg->state->sums}, 1);
     if (worker->kernels->tuning.cg_recomputes_rim && !hs_comm_hides_halos(worker->comm))

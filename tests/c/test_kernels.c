@@ -219,8 +219,7 @@ static void cg_pass(const hs_kernels *k, const scene *s, int variant) {
                        .p = s->d[1],
                        .p_new = s->d[s->cg_in_place ? 0 : 2],
                        .u = variant & 2 ? s->d[3] : NULL,
-                       .kept = keeps && k == table ? s->d[4] : NULL,
-                       .stencil = &s->stencils[0]};
+                       .kept = keeps && k == table ? s->d[4] : NULL};
     const hs_box box = s->at.box;
     hs_box rest = hs_box_intersect(hs_box_grow(box, s->tile.dims, 1), hs_box_of(s->tile.mesh));
     if (keeps)

@@ -7,18 +7,18 @@ enum { DIAGONAL = 4, KEPT = 8, ADVANCES_U = 16 };
 
 typedef struct {
     compact A;
-    const double *p, *face[3];
+    const double *p;
     double *p_new, *u, *kept; // p_new holds the old direction until it is updated
     vec alpha, beta, alpha_old, beta_old;
-    vec keep, pull[3]; // p's share of p_new, and alpha times the faces' scale
-    vec flow[2];       // of p and of p_new
+    vec share, pull[3]; // p's share of p_new, and alpha times the faces' scale
+    vec flow[2];        // of p and of p_new
     vec sums[HS_CG_SUMS];
 } operands;
 
 // (1 + beta) p - beta_old p_old - alpha M⁻¹Ap
 HS_INLINE vec next_direction(operands *it, vec p_old, spot here) {
     const star p = star_of(&it->A, it->p, here), faces = faces_of(&it->A, here);
-    vec sum = it->keep * p.centre - it->beta_old * p_old;
+    vec sum = it->share * p.centre - it->beta_old * p_old;
     if (here.variant & KEPT)
         return sum - it->alpha * load(it->kept + here.n);
     if (here.variant & DIAGONAL)
@@ -59,18 +59,12 @@ HS_INLINE void update_at(void *context, spot here) {
 HS_INLINE void dots_at(void *context, spot here) {
     operands *it = context;
     fetch_operands(it, here, HS_SECOND);
-    const bool stored = here.variant & KEPT;
-    const star p_new = star_of(&it->A, it->p_new, here);
-    const star faces =
-        stored ? stored_faces(it->face, here.n, it->A.stride, here.dims) : faces_of(&it->A, here);
-    const vec w = stored ? plus_carried_outflow(p_new.centre, faces, p_new, here.dims, &it->flow[1],
-                                                here.edge)
-                         : product(&it->A, faces, p_new, &it->flow[1], here);
+    const star p_new = star_of(&it->A, it->p_new, here), faces = faces_of(&it->A, here);
+    const vec w = product(&it->A, faces, p_new, &it->flow[1], here);
     const vec z = p_new.centre - it->beta * load(it->p + here.n);
     vec r = z, w_scaled = w;
     if (here.variant & DIAGONAL) {
-        const vec diagonal =
-            stored ? plus_faces(splat(1), faces, here.dims) : diagonal_of(&it->A, faces, here);
+        const vec diagonal = diagonal_of(&it->A, faces, here);
         r *= diagonal;
         w_scaled /= diagonal;
         it->sums[HS_CG_RR] += first_lanes(r * r, here.lanes);
@@ -79,7 +73,7 @@ HS_INLINE void dots_at(void *context, spot here) {
     it->sums[HS_CG_PW] += first_lanes(p_new.centre * w, here.lanes);
     it->sums[HS_CG_ZW] += first_lanes(z * w, here.lanes);
     it->sums[HS_CG_WW] += first_lanes(w * w_scaled, here.lanes);
-    if (stored)
+    if (here.variant & KEPT)
         store(it->kept + here.n, w_scaled, here.lanes);
 }
 
@@ -116,11 +110,9 @@ static void cg_pass(const hs_region *at, const hs_operator *A, const hs_cg_pass 
                    .beta = splat(state->beta),
                    .alpha_old = splat(state->alpha_old),
                    .beta_old = splat(state->beta_old)};
-    it.keep = splat(1 + state->beta - (pass->kept || pass->diagonal ? 0 : state->alpha));
-    for (int d = 0; d < 3; d++) {
+    it.share = splat(1 + state->beta - (pass->kept || pass->diagonal ? 0 : state->alpha));
+    for (int d = 0; d < 3; d++)
         it.pull[d] = splat(state->alpha * A->scale[d]);
-        it.face[d] = pass->kept ? pass->stencil->face[d] : NULL;
-    }
     hs_cpu_run_phases(at, pass->update, pass->dots, KERNELS[pass->kept != NULL][pass->diagonal],
                       &it);
     if (!pass->diagonal)
