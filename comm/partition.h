@@ -29,6 +29,18 @@ HS_INLINE hs_box hs_partition_box(const hs_partition *partition, const int posit
     return box;
 }
 
+typedef struct {
+    int64_t least, most;
+} hs_extents;
+
+// Of the tiles along an axis, without the last. There must be at least two. The cuts are a linear
+// function rounded down, so these extents are their mean, rounded down or up.
+HS_INLINE hs_extents hs_partition_extents(const hs_partition *partition, int axis) {
+    const int tiles = (partition->grid[axis] - 1) / partition->group[axis];
+    const int64_t cells = hs_partition_cut(partition, axis, tiles * partition->group[axis]);
+    return (hs_extents){cells / tiles, hs_ceil_div(cells, tiles)};
+}
+
 // The finest partition. A `grid` of zeros asks for the one whose halos cost least. Refuses more
 // workers than cells, and a given grid that has the wrong product or more workers than cells along
 // an axis.

@@ -20,7 +20,7 @@ parallel-hdf5: $(CORE)
 
 # Those that the tests use, as far as their tools are here.
 have = $(shell command -v $(1))
-test-flavours: $(shell pkg-config --exists simgrid 2>/dev/null && echo simgrid) \
+test-flavours: $(shell pkg-config --exists simgrid 2>/dev/null && echo simgrid $(BUILD)/tests/counted-smpi) \
     $(if $(call have,$(MPICH_CC)),$(if $(call foreign_mpi,$(MPICH_CC)),,mpich)) \
     $(shell pkg-config --exists $(PARALLEL_HDF5_PACKAGE) 2>/dev/null && echo parallel-hdf5)
 

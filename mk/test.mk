@@ -40,6 +40,15 @@ $$(BUILD)/tests/faulty/heatscale-$(1): $$(BUILD)/obj/drivers/main_$(1).o $$(FAUL
 endef
 $(foreach model,$(MODELS),$(eval $(call model_test_rules,$(model))))
 
+# The simulator, with tests/c/tally.c counting what each rank does in the code that real ranks run too.
+COUNTED := $(patsubst %.o,%.counted.o,$(filter-out $(HDF5_USERS) %/comm/threads/counter.o, \
+    $(filter $(foreach folder,base comm drivers io machine solvers,$(BUILD)/obj/$(folder)/%),$(CORE))))
+$(BUILD)/obj/%.counted.o: %.c $(BUILD)/settings/c
+	$(call compile,-O0 -g0 -fsanitize-coverage=trace-pc)
+$(BUILD)/obj/tests/c/tally.o: OBJECT_FLAGS = $(SIMGRID_CFLAGS)
+$(BUILD)/tests/counted-smpi: $(call objects,drivers/main_smpi.c tests/c/tally.c) $(COUNTED) $(BUILD)/lib/smpi.a
+	$(call link,smpi) $(addprefix -Xlinker --wrap=,hs_job_switch malloc calloc aligned_alloc)
+
 test-programs: $(FAULTY_DRIVERS) $(UNIT_TESTS) $(MODEL_TESTS) $(filter %-cuda,$(DEVICE_TESTS))
 
 run_each = for program in $(1); do $$program || exit; done

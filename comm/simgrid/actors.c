@@ -191,6 +191,7 @@ int hs_cluster_run(const hs_cluster *cluster, int (*main)(void *context), void *
     world.context = context;
     world.ranks = hs_calloc((size_t)ranks, sizeof *world.ranks);
     start_engine(cluster);
+    hs_links_open(cluster->nodes);
     for (int rank = 0; rank < ranks; rank++)
         start_rank(rank);
     simgrid_run();

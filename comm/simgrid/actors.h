@@ -77,6 +77,8 @@ extern const hs_transport hs_simulated_p2p;
 
 void hs_letter_deliver(hs_letter *letter);
 
+void hs_links_open(int nodes);
+
 // Delivers a letter to another node, once the network has carried it.
 void hs_link_carry(hs_letter *letter);
 

@@ -23,6 +23,10 @@ typedef struct {
 
 static connection *connections; // by sender, then receiver
 
+void hs_links_open(int nodes) {
+    connections = hs_calloc((size_t)nodes * (size_t)nodes, sizeof *connections);
+}
+
 // The sender and the receiver spend the rest of the latency on their own cores.
 static void land(hs_letter *letter, double sent) {
     const hs_cluster *cluster = hs_simulated_cluster();
@@ -75,8 +79,6 @@ void hs_link_carry(hs_letter *letter) {
         land(letter, letter->time + letter->bytes / cluster->bandwidth);
         return;
     }
-    if (!connections)
-        connections = hs_calloc((size_t)cluster->nodes * cluster->nodes, sizeof *connections);
     const int from = letter->from / cluster->node_ranks, to = letter->to / cluster->node_ranks;
     connection *self = &connections[from * cluster->nodes + to];
     letter->next = self->queue;

@@ -9,11 +9,10 @@ static int least_extent(const hs_worker *worker) {
 }
 
 static bool has_thin_tile(const hs_partition *partition, int axis, int64_t extent) {
-    for (int p = 0; p < partition->grid[axis]; p += partition->group[axis])
-        if (hs_partition_cut(partition, axis, p + 1) - hs_partition_cut(partition, axis, p) <
-            extent)
-            return true;
-    return false;
+    const int end = partition->grid[axis], last = end - 1 - (end - 1) % partition->group[axis];
+    return hs_partition_extents(partition, axis).least < extent ||
+           hs_partition_cut(partition, axis, end) - hs_partition_cut(partition, axis, last) <
+               extent;
 }
 
 // Doubles the groups until no tile is thinner than `extent`, and says whether any was.

@@ -13,11 +13,10 @@ hs_spectrum hs_spectrum_of_splitting(double faces) {
 // in a run of one cell.
 static bool has_lone_run(const hs_worker *worker) {
     const hs_partition *partition = hs_comm_partition(worker->comm);
-    for (int p = 1; p < partition->grid[1]; p++)
-        if ((hs_partition_cut(partition, 1, p) - hs_partition_cut(partition, 1, p - 1)) % HS_RUN ==
-            1)
-            return true;
-    return false;
+    if (partition->grid[1] == 1)
+        return false;
+    const hs_extents heights = hs_partition_extents(partition, 1);
+    return heights.least % HS_RUN == 1 || heights.most % HS_RUN == 1;
 }
 
 hs_spectrum hs_spectrum_of_faces(const double max_face[3], hs_preconditioner M) {

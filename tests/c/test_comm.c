@@ -93,6 +93,29 @@ static void thousands_of_workers_talk_to_their_neighbours_alone(void **state) {
     assert_int_equal(bytes[0], 16 * (100056LL * 90249 * 80123 - 100000LL * 90001 * 80003));
 }
 
+static hs_extents extents_one_by_one(const hs_partition *partition) {
+    hs_extents found = {INT64_MAX, 0};
+    for (int p = 0; p + partition->group[0] < partition->grid[0]; p += partition->group[0]) {
+        const int64_t extent = hs_box_extent(hs_partition_box(partition, (int[3]){p}), 0);
+        found = (hs_extents){hs_min(found.least, extent), hs_max(found.most, extent)};
+    }
+    return found;
+}
+
+static void the_tiles_extents_follow_from_their_mean(void **state) {
+    (void)state;
+    for (int cells = 1; cells < 200; cells++)
+        for (int grid = 2; grid < 40; grid++)
+            for (int group = 1; group < grid; group *= 2)
+                for (int shift = 0; shift < 4; shift++) {
+                    const hs_partition partition = {
+                        2, {cells, 1, 1}, {grid, 1, 1}, {shift}, {group, 1, 1}};
+                    const hs_extents wanted = extents_one_by_one(&partition);
+                    const hs_extents found = hs_partition_extents(&partition, 0);
+                    assert_memory_equal(&found, &wanted, sizeof found);
+                }
+}
+
 enum { ATTENDEES = 70 }; // three levels, and ragged groups
 
 static void attend(void *tree, int member) {
@@ -129,6 +152,7 @@ int main(void) {
         cmocka_unit_test(impossible_grids_are_refused),
         cmocka_unit_test(nodes_and_ranks_get_compact_blocks),
         cmocka_unit_test(thousands_of_workers_talk_to_their_neighbours_alone),
+        cmocka_unit_test(the_tiles_extents_follow_from_their_mean),
         cmocka_unit_test(many_threads_get_the_same_sum),
         cmocka_unit_test(counters_wrap_around),
     };
