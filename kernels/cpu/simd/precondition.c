@@ -49,7 +49,9 @@ HS_INLINE void solve_run_at(void *context, spot here) {
         z[HS_RUN] = {0};
     if (it->run >= 0)
         fetch_next_rows(it, here);
-    UNROLLED for (int row = 0; row < length; row++) {
+    UNROLLED for (int row = 0; row < HS_RUN; row++) {
+        if (row >= length)
+            continue;
         spot cell = here;
         cell.n += row * it->A.stride[1];
         const star faces = faces_of(&it->A, cell);
@@ -60,7 +62,9 @@ HS_INLINE void solve_run_at(void *context, spot here) {
             z[row] -= product(&it->A, faces, star_of(&it->A, it->x, cell), &it->flow[row], cell);
     }
     HS_SOLVE_RUN(vec, diagonal, face, z);
-    UNROLLED for (int row = 0; row < length; row++) {
+    UNROLLED for (int row = 0; row < HS_RUN; row++) {
+        if (row >= length)
+            continue;
         const int64_t n = here.n + row * it->A.stride[1];
         if (here.variant & RELAXES)
             z[row] =
