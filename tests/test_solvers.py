@@ -206,9 +206,10 @@ def test_a_3d_deck_that_is_uniform_in_z_gives_the_2d_answer(build, expected, roo
 
 
 def test_every_model_on_the_same_cores_runs_the_same_form_of_cg(build):
-    """At 1.2 times a thread's cache, few threads keep A p and many do not, however they form workers."""
-    for threads, form in [(4, "keep"), (6, "recompute")]:
-        job = {"deck": "oblong", "cells": "120x100", "iterations": 2, "steps": 1, "cache": 40 * 10000 // threads}
+    """A p is kept within half of a thread's cache, however the threads form workers."""
+    for threads, share, form in [(4, 0.45, "keep"), (4, 0.55, "recompute"), (6, 0.45, "keep")]:
+        cache = round(40 * 120 * 100 / threads / share)
+        job = {"deck": "oblong", "cells": "120x100", "iterations": 2, "steps": 1, "cache": cache}
         solved = solve_all(build, "omp", threads, [job, job | {"threading": "loop"}])
         solved += solve_all(build, "hybrid", (2, threads // 2), [job, job | {"threading": "loop"}])
         assert [result["cg_form"] for _, result in solved] == [form] * 4

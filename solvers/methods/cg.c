@@ -20,9 +20,9 @@
 // directions' buffers and the updates of u are back where they began.
 enum { BATCH = 48 };
 
-// Up to this many threads do not use up a node's memory bandwidth, so `keep` still wins on a tile
-// that is half as large again as its cache.
-enum { FEW_THREADS = 4 };
+// `keep` gains a quarter in cache and takes twice as long outside it, so it is chosen only if it
+// needs no more than this share of the cache.
+static const double KEEPS_WITHIN = 0.5;
 
 typedef struct {
     hs_cg_state *state;
@@ -58,8 +58,7 @@ static hs_method choose(hs_method method, const hs_conditions *given) {
     if (method.cg_form != HS_CG_AUTO || isnan(given->cache_bytes))
         return method;
     method.cg_form = HS_CG_KEEP;
-    const double room = (given->threads <= FEW_THREADS ? 1.5 : 1) * given->cache_bytes;
-    if (given->cells * cost(&method, given).working_set > room)
+    if (given->cells * cost(&method, given).working_set > KEEPS_WITHIN * given->cache_bytes)
         method.cg_form = HS_CG_RECOMPUTE;
     return method;
 }
