@@ -5,8 +5,9 @@ static int64_t cache_bytes = 1 << 21;
 // Shorter rows than this defeat the hardware's prefetcher.
 enum { LEAST_ROW = 512 };
 
-// Larger blocks save next to no margins, and lose more to whatever else uses the cache.
-enum { MOST_BYTES = 4 << 20 };
+// Larger blocks save next to no margins, and lose more to whatever else uses the cache. In 2D they
+// can stay in the second level.
+enum { MOST_BYTES_2D = 3 << 18, MOST_BYTES_3D = 4 << 20 };
 
 void hs_cpu_set_cache(size_t bytes) {
     if (bytes > 0)
@@ -27,8 +28,8 @@ static int64_t even_share(int64_t extent, int64_t most) {
 }
 
 hs_blocking hs_cpu_blocking(hs_box box, int dims, int64_t live_bytes, int64_t least) {
-    const int64_t cells = hs_min(cache_bytes * 3 / 4, MOST_BYTES) / live_bytes,
-                  width = hs_box_extent(box, 0);
+    const int64_t bytes = hs_min(cache_bytes * 3 / 4, dims == 2 ? MOST_BYTES_2D : MOST_BYTES_3D);
+    const int64_t cells = bytes / live_bytes, width = hs_box_extent(box, 0);
     const int64_t widest = hs_max(dims == 2 ? cells : cells / least, hs_max(LEAST_ROW, least));
     hs_blocking blocking = {{hs_round_up(even_share(width, widest), HS_ROW_ALIGN),
                              hs_box_extent(box, 1), hs_box_extent(box, 2)}};

@@ -7,6 +7,11 @@
 // for the processor to overlap, and on longer stretches memory would idle during the second.
 enum { STRETCH = 64, PAIR = 2 * LANES };
 
+// Vectors of a whole cache line take their cells from memory fastest at the most even pace.
+HS_INLINE int64_t stretch_of(const hs_tile *tile) {
+    return LANES == (int)LINE_CELLS && hs_cpu_streams(tile) ? PAIR : STRETCH;
+}
+
 // An even number of inner vectors. One prefetch serves a pair that fits a cache line.
 HS_INLINE void walk_pairs(vector_kernel *kernel, void *context, spot row, int64_t first,
                           int64_t cells) {
@@ -18,11 +23,11 @@ HS_INLINE void walk_pairs(vector_kernel *kernel, void *context, spot row, int64_
 
 // The second phase on a row, as in walk_row, and the first on the row `lead` elements on.
 HS_INLINE void walk_two_rows(vector_kernel *first, vector_kernel *second, void *context, spot row,
-                             int64_t lead, int64_t width) {
+                             int64_t lead, int64_t width, int64_t stretch) {
     const int64_t end = row.n + width;
     for (int64_t n = row.n; n < end; n += LANES) {
         const int64_t inner_end = row.edge || n == row.n ? n : n + ((end - 1 - n) & -PAIR);
-        for (int64_t cells; (cells = hs_min(inner_end - n, STRETCH)) > 0; n += cells) {
+        for (int64_t cells; (cells = hs_min(inner_end - n, stretch)) > 0; n += cells) {
             walk_pairs(first, context, row, n + lead, cells);
             walk_pairs(second, context, row, n, cells);
         }
@@ -38,12 +43,12 @@ HS_INLINE void walk_phases(vector_kernel *first, vector_kernel *second, void *co
         walk_box(variant & HS_FIRST ? first : second, context, tile, box, dims, variant);
         return;
     }
-    const int64_t width = hs_box_extent(box, 0);
+    const int64_t width = hs_box_extent(box, 0), stretch = stretch_of(tile);
     for (int64_t k = box.lo[2]; k < box.hi[2]; k++)
         for (int64_t j = box.lo[1]; j < box.hi[1]; j++) {
             spot row = row_at(tile, box.lo[0], j, k, dims, variant);
             row.edge |= along_wall(tile, dims, j + (dims == 2), k + (dims == 3));
-            walk_two_rows(first, second, context, row, tile->stride[dims - 1], width);
+            walk_two_rows(first, second, context, row, tile->stride[dims - 1], width, stretch);
         }
 }
 

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-// In 2D all rings together then fit the second-level cache.
-enum { WIDEST_2D = 640 };
+// In 2D all rings together then fit the second-level cache, which is larger where vectors are.
+enum { WIDEST_2D = LANES < 8 ? 640 : 1280 };
 
 // In 3D the layers take turns on so many rows, which are then still in that cache for the next.
 enum { BAND = 16 };

@@ -77,8 +77,13 @@ HS_INLINE void store(real *to, vec value, int lanes) {
     }
 }
 
+// From these lanes GCC makes one conversion, where __builtin_convertvector gives it two halves.
 HS_INLINE vec load_single(const float *from) {
-    return __builtin_convertvector(*(const vec_single *)from, vec);
+    vec wide = {0};
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        wide[lane] = from[lane];
+    }
+    return wide;
 }
 
 HS_INLINE void store_single(float *to, vec value, int lanes) {
