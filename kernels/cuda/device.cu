@@ -71,11 +71,17 @@ static bool is_few_scalars(size_t bytes) {
     return 0 < bytes && bytes <= SCALAR_BYTES;
 }
 
+// No kernel of ours clears new memory, since compute-sanitizer can overlook its stores while
+// another thread allocates, and then takes that memory for uninitialised.
+static void touch(void *memory, size_t bytes) {
+    CHECK(cudaMemsetAsync(memory, 0, bytes, stream()));
+}
+
 static void clear(void *memory, size_t bytes) {
     if (is_few_scalars(bytes))
         launch(write_scalars, 1, (int)bytes, 0, (char *)memory, scalars{});
     else
-        CHECK(cudaMemsetAsync(memory, 0, bytes, stream()));
+        touch(memory, bytes);
 }
 
 static void copy_and_wait(void *to, const void *from, size_t bytes) {
@@ -111,7 +117,8 @@ static const hs_kernels *fill_table(hs_error *error) {
     table.release = release;
     table.allocate_staging = allocate_staging;
     table.release_staging = release_staging;
-    table.touch = table.clear = clear;
+    table.touch = touch;
+    table.clear = clear;
     table.upload = upload;
     table.download = download;
     table.streams = &streams;
@@ -176,7 +183,7 @@ void start_stream(void) {
     CHECK(cudaMalloc(&tree->partial_sums, sizeof(double[HS_MAX_SUMS][MAX_BLOCKS])));
     CHECK(cudaMalloc(&tree->arrivals, sizeof *tree->arrivals));
     CHECK(cudaMallocHost(&pinned_scalars, sizeof *pinned_scalars));
-    clear(tree->arrivals, sizeof *tree->arrivals);
+    touch(tree->arrivals, sizeof *tree->arrivals);
 }
 
 void end_stream(void) {

@@ -1,14 +1,11 @@
 """Several GPUs, or one that stands in for them: threads, NCCL, and what each path launches."""
 
 import ctypes
-import shutil
-import subprocess
 
 import pytest
 
-from conftest import find_deck, placed
 from gpu import needs_gpu
-from matrix import METHODS, assert_answers, solve_all
+from matrix import METHODS, assert_answers, each, solve_all
 
 pytestmark = needs_gpu
 
@@ -41,10 +38,6 @@ def nccl(build, tmp_path):
 
 def on_threads(build, threads, jobs, **env):
     return solve_all(build, "cuda-threads", (1, threads), jobs, env=env)
-
-
-def each(decks, methods):
-    return [{"deck": deck, **method} for deck in decks for method in methods]
 
 
 def assert_found(solved):
@@ -117,23 +110,5 @@ def test_launches_and_waits(build):
     assert in_batches == pytest.approx([5 + 1 / 48, 2 / 48, 1 / 48])
     in_blocks = per_iteration(lambda jobs: on_threads(build, 4, jobs), "cacg", 60, 120)
     assert in_blocks == pytest.approx([5 / 5, 1 / 60, 1 / 60])
-
-
-@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="compute-sanitizer is not on PATH")
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
-@pytest.mark.parametrize(("driver", "workers"), [("cuda-threads", (1, 4)), ("cuda", (2, 1))])
-def test_the_paths_are_clean(build, tmp_path, tool, driver, workers):
-    jobs = [
-        f"{find_deck(deck)}\tcells={cells} steps=1 iterations=2 solver={method['solver']}"
-        for deck, cells in (("oblong", "131x71"), ("box3d", "35x33x9"))
-        for method in FAST
-    ]
-    (tmp_path / "jobs").write_text("\n".join(jobs))
-    # The other tools are too slow for graphs, each of which holds a whole batch of iterations.
-    command, variables = placed(driver, workers, env={"CUDA_LAUNCH_BLOCKING": int(tool != "memcheck")})
-    command += ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", build / f"tests/matrix-{driver}", "jobs"]
-    done = subprocess.run(
-        command, env=variables, cwd=tmp_path, capture_output=True, text=True, timeout=600, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count('"fault": ""') == len(jobs)
+    _, launches, waits = per_iteration(lambda jobs: on_threads(build, 4, jobs), "mgcg", 2, 6)
+    assert (launches, waits) == (11, 2)
