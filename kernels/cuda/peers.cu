@@ -48,6 +48,14 @@ static void detach(int peer) {
         end_stream();
 }
 
+// Threads that share a GPU size their launches on small tiles to run side by side.
+int multiprocessors_for(const hs_region *at) {
+    constexpr int64_t SMALL_CELLS = 1 << 21;
+    const int64_t cells = hs_box_cells(at->tile->box);
+    const bool shares = cells < SMALL_CELLS && cells < hs_box_cells(hs_box_of(at->tile->mesh));
+    return (int)hs_max(context.multiprocessors / (shares ? context.sharers : 1), 1);
+}
+
 void add_peers(hs_streams *streams) {
     streams->attach = attach;
     streams->detach = detach;

@@ -72,14 +72,8 @@ inline void count_launch(int64_t kernels) {
     context.tally.launches += !context.recording;
 }
 
-// Threads that share a GPU size their launches on small tiles to run side by side.
-inline int multiprocessors_for(const hs_region *at) {
-    constexpr int64_t SMALL_CELLS = 1 << 21;
-    const int64_t cells = hs_box_cells(at->tile->box);
-    const bool shares = cells < SMALL_CELLS && cells < hs_box_cells(hs_box_of(at->tile->mesh));
-    return shares ? (int)hs_ceil_div(context.multiprocessors, context.sharers)
-                  : context.multiprocessors;
-}
+// The multiprocessors that a launch on this region should fill.
+int multiprocessors_for(const hs_region *at);
 
 // The regions to launch an operation on: its own, all of a group, or none if the group is done.
 inline region_group regions_for(const hs_region *at) {

@@ -146,9 +146,8 @@ static int most_spinning_blocks(void) {
     return (int)hs_max(context.multiprocessors * 3 / 4 / context.sharers, 1);
 }
 
-// A lone block need not find out whether it is the last.
 static int64_t blocks_for(unsigned values, int most) {
-    return values <= AT_ONCE * SHIP_THREADS ? 1 : hs_min(hs_ceil_div(values, SHIP_THREADS), most);
+    return hs_min(hs_max(hs_ceil_div(values, SHIP_THREADS), 1), most);
 }
 
 template <bool PACKS> static void launch_plan(const shipment_plan &plan) {
