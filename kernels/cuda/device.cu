@@ -167,7 +167,7 @@ bool take_gpu(hs_gpu *gpu, hs_error *error) {
         return hs_fail(error, HS_EXIT_MACHINE,
                        "cannot run on the GPU (%s): %s; it needs a build with CUDA_ARCH=%d%d",
                        gpu->name, cudaGetErrorString(status), properties.major, properties.minor);
-    context.early_launch = compiled.ptxVersion >= 90;
+    context.early_launch = context.copies_boxes = compiled.ptxVersion >= 90;
     context.sharers = 1;
     context.multiprocessors = properties.multiProcessorCount;
     context.shared_bytes = (int)properties.sharedMemPerBlockOptin - RESERVED_SHARED_BYTES;

@@ -28,8 +28,9 @@ template <> struct tuned<3> {
     using relax =
         std::conditional_t<std::is_same_v<T, float> && (STAGES > 3),
                            launch_shape<T, 3, 8, 32, 3, 1>, launch_shape<T, 3, 16, 24, 2, 1>>;
+    // These two count rows of quads (quad_march.cuh).
     typedef launch_shape<double, 3, 16, 16, 2, 1> moments;
-    typedef launch_shape<double, 3, 16, 24, 2, 1> iterate;
+    typedef launch_shape<double, 3, 16, 16, 2, 1> iterate;
     enum { BEST_STEPS = 3, MAX_STEPS = HS_MAX_SMOOTHING, MAX_BLOCK = 3 };
 };
 

@@ -184,10 +184,7 @@ template <typename F, int INPUTS, int SHOWN> class team : public F {
 
     // Threads past either end of the line, or past a margin along y, repeat the last one within.
     static DEVICE track locate(const march_plan &plan, unsigned task) {
-        int n = 0;
-        while (task >= plan.boxes[n].tasks)
-            task -= plan.boxes[n++].tasks;
-        const march_box &box = plan.boxes[n];
+        const march_box &box = plan.box_of(&task);
         const cut &x = box.axis[0], &y = box.axis[1], &along = box.axis[F::ALONG];
         const line_of_rows &line = box.line;
         track t = {};
@@ -249,7 +246,7 @@ void launch_march(const hs_region *at, margins reach, const Arguments &arguments
     if (regions.count == 0)
         return;
     const int rows_that_fit = context.shared_bytes / Team::BYTES_A_WARP * (WARP / Team::LANES);
-    march_plan plans[MAX_GROUP], &plan = plans[0];
+    march_plan plans[MAX_GROUP];
     int rows = Team::DIMS == 2 ? Team::ROWS : 0;
     for (int n = 0; n < regions.count; n++) {
         plans[n] = cut_across(&regions.parts[n], reach, Team::WIDTH, Team::LANES,
@@ -263,11 +260,9 @@ void launch_march(const hs_region *at, margins reach, const Arguments &arguments
     const int shared_bytes = warps * Team::BYTES_A_WARP;
     const int64_t blocks = hs_min(blocks_that_fit<kernel>(warps, shared_bytes), Team::BLOCKS);
     const int64_t resident_teams = blocks * teams * multiprocessors_for(at);
-    for (int n = 0; n < regions.count; n++) {
-        cut_along(&plans[n], Team::DIMS, hs_ceil_div(resident_teams, regions.count));
-        if (n > 0)
-            add_box(&plan, plans[n]);
-    }
+    // In 3D pieces stay short, since teams drift apart and then find their margins gone from L2.
+    const int longest = Team::DIMS == 3 ? 40 : INT32_MAX;
+    const march_plan plan = join_plans(plans, regions.count, Team::DIMS, longest, resident_teams);
     launch(kernel, hs_ceil_div(plan.tasks, teams), warps * WARP, shared_bytes, plan, arguments);
 }
 

@@ -50,10 +50,15 @@ march_plan cut_across(const hs_region *at, margins reach, int width, int lanes, 
     return plan;
 }
 
+void keep_pieces_apart(line_of_rows *line) {
+    line->first += line->lead;
+    line->row = (int)hs_round_up(line->row - line->lead - line->trail, line->share);
+    line->lead = line->trail = 0;
+}
+
 // Long pieces read their margins least often, but a last wave that is part empty costs a full one.
-// In 3D they stay short even so: teams drift apart, and then find their margins gone from L2.
-void cut_along(march_plan *plan, int dims, int64_t resident_teams) {
-    enum { SHORTEST = 2, LONGEST_IN_3D = 40, START_COST = 2 }; // in planes
+static void cut_along(march_plan *plan, int dims, int longest, int64_t resident_teams) {
+    enum { SHORTEST = 2, START_COST = 2 }; // in planes
     enum { WAVES_TRIED = 8 };
     cut *axis = &plan->axis[dims - 1];
     line_of_rows *line = &plan->line;
@@ -62,7 +67,7 @@ void cut_along(march_plan *plan, int dims, int64_t resident_teams) {
         return hs_ceil_div(pieces * line->row - ends, line->share) * across;
     };
     const int extent = axis->hi - axis->lo;
-    const int64_t fewest = dims == 3 ? hs_ceil_div(extent, LONGEST_IN_3D) : 1;
+    const int64_t fewest = hs_ceil_div(extent, longest);
     const int64_t first = hs_ceil_div(tasks_for(fewest), resident_teams);
 
     cut trial = *axis;
@@ -80,13 +85,16 @@ void cut_along(march_plan *plan, int dims, int64_t resident_teams) {
     line->length = axis->pieces * line->row;
     line->shares = (int)(tasks_for(axis->pieces) / across);
     plan->tasks = (unsigned)tasks_for(axis->pieces);
-    plan->boxes[0] = *plan;
-    plan->box_count = 1;
 }
 
-void add_box(march_plan *plan, const march_box &box) {
-    plan->boxes[plan->box_count++] = box;
-    plan->tasks += box.tasks;
+march_plan join_plans(march_plan *parts, int count, int dims, int longest, int64_t resident_teams) {
+    march_plan plan = parts[0];
+    for (int n = 0; n < count; n++) {
+        cut_along(&parts[n], dims, longest, hs_ceil_div(resident_teams, count));
+        plan.boxes[n] = parts[n];
+        plan.tasks += parts[n].tasks;
+    }
+    return plan;
 }
 
 } // namespace hs_cuda

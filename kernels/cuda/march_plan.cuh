@@ -50,8 +50,15 @@ struct march_box {
 struct march_plan : march_box { // the first box, but with the tasks of all
     int64_t origin, stride[3];
     sum_target target;
-    int box_count;
     march_box boxes[MAX_GROUP];
+
+    // Also turns `task` into its number within that box.
+    DEVICE const march_box &box_of(unsigned *task) const {
+        int n = 0;
+        while (*task >= boxes[n].tasks)
+            *task -= boxes[n++].tasks;
+        return boxes[n];
+    }
 };
 
 // The layers around a piece that its team must hold as well.
@@ -66,10 +73,11 @@ inline margins all_around(int layers) {
 // The plan of one plane, for teams of up to `rows` rows of `lanes` packs of `width` cells.
 march_plan cut_across(const hs_region *at, margins reach, int width, int lanes, int rows);
 
-// Cuts the last axis so that the tasks fill whole waves of the teams that run at once.
-void cut_along(march_plan *plan, int dims, int64_t resident_teams);
+// Makes a row whole shares long, without its margins, so that no team holds parts of two pieces.
+void keep_pieces_apart(line_of_rows *line);
 
-// Adds the tasks of another box of the same tile.
-void add_box(march_plan *plan, const march_box &box);
+// One plan for boxes of the same tile. It cuts their last axis into pieces of at most about
+// `longest` planes, so that the tasks fill whole waves of the teams that run at once.
+march_plan join_plans(march_plan *parts, int count, int dims, int longest, int64_t resident_teams);
 
 } // namespace hs_cuda

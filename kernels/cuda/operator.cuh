@@ -12,8 +12,10 @@ DEVICE double face_between(const hs_operator &A, int axis, double c, double c_be
     return A.scale[axis] * __hiloint2double(max(__double2hiint(sum), 0), __double2loint(sum));
 }
 
-DEVICE pair face_between(const hs_operator &A, int axis, pair c, pair c_beside) {
-    EACH (n, 2)
+template <int N>
+DEVICE pack<double, N> face_between(const hs_operator &A, int axis, pack<double, N> c,
+                                    pack<double, N> c_beside) {
+    EACH (n, N)
         c.cell[n] = face_between(A, axis, c.cell[n], c_beside.cell[n]);
     return c;
 }

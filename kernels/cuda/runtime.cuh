@@ -42,6 +42,7 @@ struct device_context {
     int sharers;       // the threads on this GPU
     int shared_bytes;  // the most that a block can have
     bool early_launch; // a kernel can start while the one before it winds down
+    bool copies_boxes; // the GPU, and the code that it runs, have tensor copies
     bool recording;
     void (*held_back)(void); // a launch that the next operation may still add to
     region_group group;

@@ -9,7 +9,7 @@ from matrix import CASES_2D, METHODS, assert_answers, each, solve_all
 
 pytestmark = needs_gpu
 
-MULTIGRID = {"solver": "mgcg"}
+MULTIGRID, S_STEP = {"solver": "mgcg"}, {"solver": "cacg"}
 
 
 @pytest.fixture
@@ -48,8 +48,9 @@ def test_cases_and_published_problems_on_several_ranks(solve, ranks):
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 8])
 def test_three_dimensions(solve, ranks):
-    methods = [{"solver": "cg"}, {"solver": "ppcg"}, MULTIGRID]
-    solve(ranks, each(["box3d", "problem1-3d", "problem4-3d"], methods) + each(["problem2-3d"], [MULTIGRID]))
+    """Only the tiles of problem2-3d are large enough to have an interior and a rim."""
+    methods = [{"solver": "cg"}, {"solver": "ppcg"}, S_STEP, MULTIGRID]
+    solve(ranks, each(["box3d", "problem1-3d", "problem4-3d"], methods) + each(["problem2-3d"], [S_STEP, MULTIGRID]))
 
 
 def test_halo_variants_and_a_shared_window(solve):
@@ -69,11 +70,18 @@ def test_cg_keeps_the_published_iteration_counts(solve):
         assert taken == pytest.approx([count + 1 for count in counts], rel=0.01)
 
 
+@pytest.mark.parametrize("deck", ["problem4", "problem3-3d"])
+@pytest.mark.parametrize("preconditioner", ["none", "jac_diag"])
+def test_cacg_takes_the_iterations_of_cg(solve, deck, preconditioner):
+    cg, cacg = solve(1, [{"deck": deck, "solver": name, "preconditioner": preconditioner} for name in ("cg", "cacg")])
+    assert sum(cacg["iterations"]) == pytest.approx(sum(cg["iterations"]), rel=0.01)
+
+
 def test_multigrid_takes_few_iterations_on_the_largest_meshes(solve):
     for result in solve(1, each(["problem5", "problem6", "problem3-3d"], [MULTIGRID])):
         assert max(result["iterations"]) <= 25
 
 
 def test_a_repeated_run_has_the_same_bits(solve):
-    jobs = each(["problem4"], [{"solver": "cg"}, {"solver": "ppcg"}, MULTIGRID])
+    jobs = each(["problem4"], [{"solver": "cg"}, {"solver": "ppcg"}, MULTIGRID]) + each(["problem2-3d"], [S_STEP])
     assert solve(1, jobs) == solve(1, jobs)
