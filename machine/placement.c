@@ -186,7 +186,9 @@ hs_placement hs_placement_collect(hs_comm *comm, const char *gpu, size_t gpu_cac
                               .remote_share = NAN};
     snprintf(placement.machine.wait_policy, sizeof placement.machine.wait_policy, "%s",
              job->wait_policy);
-    if (!job->simulated)
+    if (job->simulated)
+        placement.machine.cache_in_use = (double)comm->kernels->cache_bytes() * comm->workers;
+    else
         judge_cpus(comm, &placement);
     if (gpu)
         judge_gpus(comm, &placement, gpu, gpu_cache);

@@ -99,7 +99,8 @@ def test_memory_is_shared_within_a_numa_domain_and_the_cache_spares_it(tmp_path)
     text += study(name="small", cells="100x100", workers=1)
     *large, small = simulate(tmp_path, text, machine((0.001, 0, 0), memory="20 GB/s", core="8 GB/s"))
     for each, bandwidth in zip(large, (8e9, 10e9, 20e9, 16e9), strict=True):
-        missed = 1 - each.point.workers * 2**20 / each.record["memory"]["working_set"]
+        assert (cache := each.record["machine"]["caches"]["in_use"]) == each.point.workers * 2**20
+        missed = 1 - cache / each.record["memory"]["working_set"]
         assert each.time == pytest.approx(missed * each.record["traffic"]["modelled_bytes"] / bandwidth, rel=0.01)
     assert small.time == pytest.approx(48 * 100**2 * 0.001e-9, rel=0.06)
 

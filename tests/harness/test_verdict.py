@@ -96,6 +96,17 @@ def test_it_says_where_efficiency_falls():
     ]
 
 
+def test_it_puts_speed_up_above_linear_down_to_the_cache_only_where_the_mesh_comes_to_fit():
+    def advice(side):
+        sweep = Sweep(noise=0)
+        for workers, efficiency in {1: 1, 16: 2, 32: 3, 64: 1.5}.items():
+            sweep.add(MPI, workers, side=side, compute=1 / workers / efficiency)
+        return said(sweep)[0]
+
+    assert advice(1000).endswith("first fits the cache on 16 workers, which is why it peaks at 300% on 32 workers.")
+    assert "cache" not in advice(100) + advice(10000)
+
+
 def test_the_same_wait_under_another_name_explains_nothing():
     sweep = Sweep(noise=0)
     sweep.add(MPI, 4, compute=1, halo_wait=0.5)

@@ -12,6 +12,7 @@ from heatscale.report.scaling import Scaling, scalings
 from heatscale.report.verdict import Verdict
 
 EFFICIENCIES = (0.7, 0.5)
+ABOVE_LINEAR = 1.2
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,18 @@ class Advice:
         return f"{topic.heading}, in {folder.label}" if folder.label else topic.heading
 
 
+def _above_linear(scaling: Scaling, efficiencies: dict[int, tuple[Measure, float]]) -> str:
+    """A sentence on an efficiency far above 100%, if the cache explains it."""
+    (base, _), (peak, highest) = efficiencies[min(efficiencies)], max(efficiencies.values(), key=lambda each: each[1])
+    if highest < ABOVE_LINEAR or not base.cache_load or base.in_cache or not peak.in_cache:
+        return ""
+    fits = min(x for x, (measure, _) in efficiencies.items() if measure.in_cache)
+    return (
+        f" The working set first fits the cache {words.at(scaling, [fits])}, which is why it peaks at"
+        f" {words.percent(highest)}" + f" {words.at(scaling, [peak.x])}" * (peak.x != fits) + "."
+    )
+
+
 def _efficiency(scaling: Scaling, measures: list[Measure]) -> Finding | None:
     """Of a method's fastest series at each place."""
     fastest = {x: min(column, key=lambda m: m.time.value) for x, column in grouped(measures, lambda m: m.x).items()}
@@ -48,6 +61,7 @@ def _efficiency(scaling: Scaling, measures: list[Measure]) -> Finding | None:
     course = f"falls {' and '.join(falls)}" if falls else f"stays above {words.percent(EFFICIENCIES[0])}"
     interval = f" ({' to '.join(map(words.percent, ends))})" if (ends := best[last].interval) else ""
     evidence = f" {course}. It is {words.percent(best[last].value)}{interval} {words.at(scaling, [last])}."
+    evidence += _above_linear(scaling, {x: (fastest[x], best[x].value) for x in best})
     data = {"of": name, "base": scaling.method_base(measures[0]).x, "at": last} | numbers(best[last], "efficiency")
     return Finding("efficiency", name, evidence, data | {f"below_{100 * limit:.0f}": x for limit, x in below.items()})
 

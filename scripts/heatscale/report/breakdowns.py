@@ -31,7 +31,8 @@ def phases_figure(scaling: Scaling) -> Chart | None:
     timed = [measure for measure in scaling.measures if sum(measure.phases.values())]
     if not any(time for measure in timed for phase, time in measure.phases.items() if phase != "compute"):
         return None
-    series = [label for label, line in scaling.lines.items() if any(measure in timed for measure in line)]
+    rivals = grouped((line for line in scaling.lines.values() if set(line) & set(timed)), lambda line: line[0].method)
+    series = [line[0].label for lines in rivals.values() for line in lines]
     every = list(grouped(timed, lambda measure: measure.x).values())
     shown = _spread(every, min(MOST_PANELS, max(3, MOST_BARS // len(series) // 3 * 3)))
     across = 2 if len(shown) == 4 else min(3, len(shown))

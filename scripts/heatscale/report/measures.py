@@ -147,7 +147,7 @@ class Measure:
         """Of those quantities that the records hold."""
         rows = list(map(quantities, self.runs))
         found = {name: [value for row in rows if (value := row[name]) is not None] for name in rows[0]}
-        if self.folder.results.simulated:  # Any caches are those of the host that ran the simulation.
+        if self.folder.results.simulated and not self.exact:  # Up to 0.3.0, it is that of the simulation's host.
             del found["cache_bytes"]
         return {name: values for name, values in found.items() if values}
 
