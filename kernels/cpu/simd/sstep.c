@@ -15,6 +15,9 @@ enum { WIDEST_2D = LANES < 8 ? 640 : 1280 };
 // In 3D the layers take turns on so many rows, which are then still in that cache for the next.
 enum { BAND = 16 };
 
+// The fields that a pass reads or writes, on average.
+enum { STREAMS = 5 };
+
 enum { MOMENTS = 0, ITERATIONS = 1, DIAGONAL = 2, FIRST = 4, LAST = 8, IN_3D = 16 };
 
 // A vector's even and odd layers each have a ring, in which a layer overwrites the last but one.
@@ -310,8 +313,9 @@ static void run_pass(const hs_region *at, const hs_operator *A, const hs_sstep *
         return;
     const int dims = at->tile->dims, layers = variant & ITERATIONS ? state->steps : job->depth;
     const int64_t slots = layers + 2, pad = hs_round_up(layers + 1, LINE_CELLS) + LINE_CELLS;
-    hs_blocking blocking =
-        hs_cpu_blocking(at->box, dims, (int64_t)sizeof(double) * (dims + 4) * slots, 4 * slots);
+    // The rings stay in cache only if it also holds the fields that stream by in one turn of them.
+    const int64_t live_bytes = (int64_t)sizeof(double) * (dims + 4 + STREAMS) * slots;
+    hs_blocking blocking = hs_cpu_blocking(at->box, dims, live_bytes, 4 * slots);
     const int64_t extent = hs_box_extent(at->box, 0);
     if (dims == 2)
         blocking.extent[0] =
