@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from heatscale.results import Record
 
+FITS = 2 / 3  # of a cache. A working set as large as the whole cache then misses half the time.
+
 
 @dataclass(frozen=True)
 class Work:
@@ -74,8 +76,9 @@ class Times:
 
 
 def missed(working_set: float, cache: float) -> float:
-    """The share of the traffic that goes to memory, if the cache keeps as much of the working set as it can."""
-    return max(0.0, 1 - cache / working_set)
+    """The share of the traffic that goes to memory. Each pass evicts what the next one needs first, so that share goes
+    from none to all as the working set doubles."""
+    return min(max(working_set / (FITS * cache) - 1, 0.0), 1.0)
 
 
 def expected(work: Work, ceilings: Ceilings) -> Times:

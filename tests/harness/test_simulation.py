@@ -9,7 +9,7 @@ import pytest
 from sweeping import heatscale, needs_two_cores, stored, sweep
 
 from conftest import BUILD
-from heatscale.sweep.calibrate import Sample, fit
+from heatscale.sweep.calibrate import Sample, fit, halfway
 from matrix import METHODS, SOLVERS
 
 pytestmark = pytest.mark.skipif(not (BUILD / "heatscale-smpi").exists(), reason="needs `make simgrid`")
@@ -96,13 +96,18 @@ def test_memory_is_shared_within_a_numa_domain_and_the_cache_spares_it(tmp_path)
     text = study(cells="2000x2000", workers=[1, 2, 4]) + study(
         name="spread", cells="2000x2000", workers=2, placement="spread"
     )
-    text += study(name="small", cells="100x100", workers=1)
-    *large, small = simulate(tmp_path, text, machine((0.001, 0, 0), memory="20 GB/s", core="8 GB/s"))
+    text += study(name="small", cells="100x100", workers=1) + study(name="about the cache", cells="128x256", workers=1)
+    described = machine((0.001, 0, 0), memory="20 GB/s", core="8 GB/s")
+    *large, small, full = simulate(tmp_path, text, described)
     for each, bandwidth in zip(large, (8e9, 10e9, 20e9, 16e9), strict=True):
-        assert (cache := each.record["machine"]["caches"]["in_use"]) == each.point.workers * 2**20
-        missed = 1 - cache / each.record["memory"]["working_set"]
-        assert each.time == pytest.approx(missed * each.record["traffic"]["modelled_bytes"] / bandwidth, rel=0.01)
+        assert each.record["machine"]["caches"]["in_use"] == each.point.workers * 2**20
+        assert each.time == pytest.approx(each.record["traffic"]["modelled_bytes"] / bandwidth, rel=0.01)
     assert small.time == pytest.approx(48 * 100**2 * 0.001e-9, rel=0.06)
+
+    load = full.record["memory"]["working_set"] / 2**20
+    (half,) = simulate(tmp_path / "half", study(cells="128x256", workers=1), f"effective_cache = {load}\n{described}")
+    assert half.time == pytest.approx(full.record["traffic"]["modelled_bytes"] / 8e9 / 2, rel=0.01)
+    assert half.time < full.time < 2 * half.time
 
 
 @pytest.mark.parametrize(
@@ -202,7 +207,7 @@ def test_the_log_claims_no_answer(tmp_path):
         (study(workers=2, drivers="omp", variants={"threading": "loop"}), machine(), "loop cannot be simulated", 1),
         (study(workers=2), machine((1, -1, 0)), "must be the nanoseconds of", 2),
         (study(workers=2), machine().replace("cg-classic-2d", "other"), "has no 'cg-classic-2d'", 2),
-        (study(workers=2), 'calibration = "zen4"\n' + machine(), "did you mean 'zen3'", 2),
+        (study(workers=2), 'calibration = "zen4"\n' + machine(), "did you mean 'zen5'", 2),
         (study(nodes=5000, cells="1000x1000"), machine().replace("nodes = 4", "nodes = 5000"), "the 16384 that", 2),
     ],
     ids=["rma", "loop", "negative", "missing", "unknown", "huge"],
@@ -217,6 +222,11 @@ def test_the_fit_finds_the_times_that_made_its_samples():
 
     assert fit(sample(1000, 2, 0), sample(900, 15, 0), sample(1e5, 50, 0.8)) == pytest.approx((2, 30, 5))
     assert fit(Sample(10, 1, 0, 21), Sample(10, 5, 0, 19), Sample(100, 1, 0.5, 150)) == (2, 0, 0)
+
+
+def test_the_effective_cache_is_where_the_time_has_risen_halfway():
+    assert halfway({0.125: 1, 0.25: 1, 0.5: 1.5, 1: 3.5, 2: 3}) == pytest.approx(0.625)
+    assert halfway({0.25: 1, 0.5: 1.3, 2: 1.1}) == 1
 
 
 def test_calibrate_replaces_no_file(tmp_path):

@@ -3,8 +3,8 @@
 import json
 import math
 import tempfile
-from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
@@ -37,10 +37,12 @@ THREAD_RADIX = 8  # of the threads' reduction tree
 # Each worker's tile, with long rows and with short ones. All fit in a core's share of a server's cache.
 TILES = {2: ((480, 128), (64, 960)), 3: ((128, 24, 24), (24, 56, 56))}
 LARGE, LEAST_CELL_BYTES = 4, 32  # A third tile is so many times the cache, even for the leanest solver.
+# One core's working sets, as multiples of its cache, among which the time goes from that in cache to that out of it.
+LADDER, LADDER_SOLVER, LADDER_CELL_BYTES = [2 ** (step / 2) for step in range(-8, 5)], "cg-classic", 40
 FREE = 1e30  # bytes a second
 FACES = {2: 1000, 3: 100}  # as on the stock decks' larger meshes; this sets multigrid's levels and ppcg's steps
 # The meshes of the check, for one worker or for all: in cache, and far out of it.
-CHECKED = {"problem2": ("300x300", "700x700", "1400x1400", "3200x3200"), "problem2-3d": ("64x64x64", "200x200x200")}
+CHECKED = {"problem2": ("300x300", "700x700", "1400x1400", "2400x2400"), "problem2-3d": ("64x64x64", "130x130x130")}
 # A step. An iteration of ppcg or mgcg does the work of many of the others'.
 ITERATIONS, USUAL_ITERATIONS = {"ppcg": 1, "mgcg": 4}, 24
 
@@ -126,8 +128,15 @@ def _measured(bench: _Bench, real: Machine, work: Path) -> Machine:
     core = draft.calibration
     assert core
     studies = _tile_studies(real, work)
-    tasks = _tasks(real, studies)
-    records = bench.records([task.launch() for task in tasks])
+    tasks, ladder = _tasks(real, studies), _tasks(real, _ladder_studies(real))
+    timed = bench.records([task.launch() for task in (*tasks, *ladder)])
+    records, rungs = timed[: len(tasks)], timed[len(tasks) :]
+    effective = halfway(
+        {
+            task.estimate.working_set / task.estimate.cache: median(map(_time_a_byte, own))
+            for task, own in zip(ladder, rungs, strict=True)
+        }
+    )
     keys = [method_key(own[0]) for own in records]
 
     def count(unit: Arithmetic) -> list[float]:
@@ -136,18 +145,32 @@ def _measured(bench: _Bench, real: Machine, work: Path) -> Machine:
         twins = _tasks(replace(draft, calibration=free, bandwidth=FREE), studies)
         return [_computing(bench.record(twin.launch())) / NANOSECOND for twin in twins]
 
-    missed = [model.missed(task.estimate.working_set, task.estimate.cache) for task in tasks]
+    missed = [model.missed(task.estimate.working_set, effective * task.estimate.cache) for task in tasks]
     seconds = [median(map(_computing, own)) for own in records]
     samples = list(
         map(Sample, count(Arithmetic(NANOSECOND, 0, 0)), count(Arithmetic(0, NANOSECOND, 0)), missed, seconds)
     )
     by_key = grouped(zip(keys, samples, strict=True), lambda pair: pair[0])
     arithmetic = {key: fit(*(sample for _, sample in pairs)) for key, pairs in by_key.items()}
-    return replace(draft, calibration=replace(core, arithmetic=arithmetic))
+    return replace(draft, calibration=replace(core, arithmetic=arithmetic), effective_cache=effective)
 
 
 def _computing(record: Record) -> float:
     return float(record["steady"]["phases"]["compute"]["mean"])
+
+
+def _time_a_byte(record: Record) -> float:
+    return _computing(record) / float(record["traffic"]["modelled_bytes"])
+
+
+def halfway(times: dict[float, float]) -> float:
+    """The working set at which the time has come halfway from the first to the last; 1 if the cache hardly matters."""
+    first, *_, last = times.values()
+    if last < (1 + TOLERANCE) * first:
+        return 1.0
+    middle = (first + last) / 2
+    small, large = next(pair for pair in pairwise(times) if times[pair[1]] >= middle)
+    return small + (large - small) * (middle - times[small]) / (times[large] - times[small])
 
 
 def fit(wide: Sample, narrow: Sample, large: Sample) -> Arithmetic:
@@ -181,46 +204,64 @@ def _tile_studies(real: Machine, work: Path) -> list[dict[str, Any]]:
     return studies
 
 
+def _ladder_studies(real: Machine) -> list[dict[str, Any]]:
+    """A core may get far less of its cache than there is: other tenants of a host share it, for one."""
+    sides = [round(math.sqrt(rung * real.cache_bytes(Layout(1, 1, 1)) / LADDER_CELL_BYTES)) for rung in LADDER]
+    return [
+        {"name": f"ladder {side}", "kind": "strong", "cells": f"{side}x{side}", "drivers": "omp", "workers": 1}
+        | _work(LADDER_SOLVER, side**2)
+        for side in sides
+    ]
+
+
+def _ceilings(records: list[Record]) -> model.Ceilings:
+    """Of the exchanges the slowest round counts. A virtual machine's cores share an L3 cache in some runs and not in
+    others. Ranks and threads must be priced alike, and most cores of a large node share none."""
+    rounds = [model.Ceilings.of_probe(record["probe"]) for record in records]
+    return model.Ceilings(
+        median(each.bandwidth for each in rounds),
+        halo_latency=max(each.halo_latency for each in rounds),
+        halo_bandwidth=min(each.halo_bandwidth for each in rounds),
+        reduction_latency=max(each.reduction_latency for each in rounds),
+    )
+
+
 def _probed(bench: _Bench, real: Machine) -> Machine:
     """A simulated machine with what the probes tell, and as yet no arithmetic."""
     cores, launcher = real.cores, Launcher(real)
-
-    def probe(driver: str, layout: Layout) -> Callable[[str], float]:
-        launch = Launch([str(executable(build_folder(), driver)), "--probe", "--json", RECORD])
-        (records,) = bench.records([launcher.wrap(launch, layout)])
-        return lambda name: float(median(record["probe"][name] for record in records))
-
-    alone, threads, ranks = (
-        probe("omp", Layout(1, 1, 1)),
-        probe("omp", Layout(1, cores, 1)),
-        probe("mpi", Layout(cores, 1, 1)),
-    )
-    packing = 2 * threads("halo_bandwidth")  # A thread packs and unpacks each byte, and nothing else.
+    layouts = [("omp", Layout(1, 1, 1)), ("omp", Layout(1, cores, 1)), ("mpi", Layout(cores, 1, 1))]
+    layouts += [("mpi", Layout(2, 1, 2))] * ((host.allocated_nodes() or real.nodes) > 1)
+    launches = [
+        launcher.wrap(Launch([str(executable(build_folder(), driver)), "--probe", "--json", RECORD]), layout)
+        for driver, layout in layouts
+    ]
+    alone, threads, ranks, *far = map(_ceilings, bench.records(launches))
+    packing = 2 * threads.halo_bandwidth  # A thread packs and unpacks each byte, and nothing else.
 
     def carrying(halo_bandwidth: float) -> float:
         """The rate of what a rank's exchange adds to packing."""
         return 1 / max(1 / halo_bandwidth - 2 / packing, 1 / packing)
 
+    # A rank takes its messages in turn, while a thread waits for all its neighbours at once.
     neighbours = sum(min(side - 1, 2) for side in mirror(cores, 2))
-    hops = [ranks("halo_latency") / neighbours, ranks("reduction_latency") / math.ceil(math.log2(cores))]
+    hops = [ranks.halo_latency / neighbours, ranks.reduction_latency / math.ceil(math.log2(cores))]
+    signals = [threads.halo_latency, threads.reduction_latency / math.ceil(math.log(cores, THREAD_RADIX) - 1e-9)]
     shipped = load_machine(find(SHIPPED, "machine", ".toml", Path()))
     assert shipped.network
     network = replace(
-        shipped.network, local_bandwidth=cores * carrying(ranks("halo_bandwidth")), local_latency=geometric_mean(hops)
+        shipped.network, local_bandwidth=cores * carrying(ranks.halo_bandwidth), local_latency=geometric_mean(hops)
     )
-    if (host.allocated_nodes() or real.nodes) > 1:
-        far = probe("mpi", Layout(2, 1, 2))
-        network = replace(network, bandwidth=carrying(far("halo_bandwidth")), latency=far("reduction_latency"))
-    hop = threads("reduction_latency") / math.ceil(math.log(cores, THREAD_RADIX) - 1e-9)
+    if far:
+        network = replace(network, bandwidth=carrying(far[0].halo_bandwidth), latency=far[0].reduction_latency)
     return replace(
         shipped,
         name=real.name,
         nodes=real.nodes,
         topology=real.topology,
         cores=cores,
-        bandwidth=threads("bandwidth"),
+        bandwidth=threads.bandwidth,
         network=network,
-        calibration=Calibration(alone("bandwidth"), packing, hop, {}),
+        calibration=Calibration(alone.bandwidth, packing, geometric_mean(signals), {}),
     )
 
 
@@ -245,6 +286,7 @@ launcher = "simgrid"
 nodes = {machine.nodes}
 {node}
 bandwidth = "{machine.node_bandwidth / 1e9:.1f} GB/s"
+effective_cache = {machine.effective_cache:.2f}
 
 [network]
 bandwidth = "{network.bandwidth / 1e9:.2f} GB/s"  # {far}
@@ -283,9 +325,11 @@ def _check(bench: _Bench, real: Machine, simulated: Machine) -> int:
     ]
     tasks, twins = _tasks(real, studies), _tasks(simulated, studies)
     rows: dict[tuple[str, str], list[str]] = {}
-    errors, unlike = [], []
+    errors, spreads, unlike = [], [], []
     for task, twin, records in zip(tasks, twins, bench.records([task.launch() for task in tasks]), strict=True):
-        predicted, took = bench.record(twin.launch()), median(record["steady"]["time"] for record in records)
+        predicted, times = bench.record(twin.launch()), [record["steady"]["time"] for record in records]
+        took = median(times)
+        spreads.append(max(times) / min(times) - 1)
         errors.append(predicted["steady"]["time"] / took - 1)
         row = rows.setdefault((str(task.point.series.solver), task.point.size), [])
         row += [f"{1e3 * took:.1f}", f"{errors[-1]:+.0%}"]
@@ -299,6 +343,7 @@ def _check(bench: _Bench, real: Machine, simulated: Machine) -> int:
         f"An error is the simulated time over the median real one, less 1. The median is "
         f"{median(map(abs, errors)):.0%} in size, and {wide} of {len(errors)} are over {TOLERANCE:.0%}."
     )
+    print(f"In the median case, the slowest real run took {median(spreads):.0%} longer than the fastest.")
     print(f"The counts of messages, bytes and reductions are equal in {len(errors) - len(unlike)} cases.")
     print(*(f"They differ in {case}.\n" for case in unlike), sep="", end="")
     return int(wide > 0)

@@ -11,7 +11,7 @@ from heatscale.sweep.settings import Table, duration, find, rate, read_text, tex
 
 KEYS = ("calibration", "core", "arithmetic")
 CORE_KEYS = ("bandwidth", "packing", "thread_latency")
-SHIPPED = "zen3"
+SHIPPED = "zen5"
 NANOSECOND = 1e-9
 
 

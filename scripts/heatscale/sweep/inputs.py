@@ -38,7 +38,7 @@ def describe_inputs(
 ) -> dict[str, Any]:
     timed = {"launcher", "launcher_command", "cores", "gpus", "ranks_per_gpu", "environment", "network"}
     timed |= {"hosts", "partition", "directives", "modules", "setup"}
-    timed |= {"bandwidth", "calibration"} if machine.simulated else set()
+    timed |= {"bandwidth", "calibration", "effective_cache"} if machine.simulated else set()
     used = sorted({each.program for study in sweep.studies for each in study.series if each.program})
     settings = {key: value for key, value in asdict(machine).items() if key in timed}
     inputs: dict[str, Any] = {

@@ -16,6 +16,7 @@ from heatscale.sweep.settings import (
     count,
     duration,
     path_from,
+    positive,
     prose,
     rate,
     read_text,
@@ -69,8 +70,9 @@ class Machine:
     gpu_bandwidth: float | None  # likewise, of one GPU
     ranks_per_gpu: int
     environment: dict[str, str]
-    network: Network | None  # this and the next are of a simulated machine
+    network: Network | None  # this and the next two are of a simulated machine
     calibration: Calibration | None
+    effective_cache: float  # as a multiple of the L2 and L3 caches
     scheduler: str | None
     partition: str | None
     account: str | None
@@ -144,6 +146,7 @@ def load_machine(path: Path | None) -> Machine:
         environment=read_environment(table),
         network=_network(table) if launcher == "simgrid" else None,
         calibration=calibration.read_calibration(table, folder) if launcher == "simgrid" else None,
+        effective_cache=table.get("effective_cache", positive, 1.0),
         scheduler=scheduler,
         partition=table.get("partition", text, None),
         account=table.get("account", text, None),
@@ -193,7 +196,7 @@ def _check_keys_fit(table: Table, scheduler: str | None, launcher: str | None) -
     for key in JOB_KEYS:
         if key in table and not scheduler:
             raise table.error(f'\'{key}\' goes into job scripts, so it needs scheduler = "slurm" or "pbs"')
-    for key in ("network", *calibration.KEYS):
+    for key in ("network", "effective_cache", *calibration.KEYS):
         if key in table and launcher != "simgrid":
             raise table.error(f"'{key}' describes a simulated cluster, so it needs launcher = \"simgrid\"")
     if "launcher_command" in table and launcher == "simgrid":

@@ -23,9 +23,7 @@ def ceilings(machine: Machine, layout: Layout, plan: Record) -> model.Ceilings:
     if topology.has("numa"):
         domains, sharers = topology.domains["numa"], max(machine.map(layout).shares("numa"))
     share = min(core.bandwidth, machine.node_bandwidth / domains / sharers)
-    missed = model.missed(
-        plan["cost"]["working_set"] * math.prod(plan["problem"]["cells"]), machine.cache_bytes(layout)
-    )
+    missed = model.missed(plan["cost"]["working_set"] * math.prod(plan["problem"]["cells"]), _cache(machine, layout))
     stencil, row, stall = core.arithmetic_of(plan)
     stages = (
         math.log2(layout.workers / layout.nodes) * network.local_latency + math.log2(layout.nodes) * network.latency
@@ -40,6 +38,10 @@ def ceilings(machine: Machine, layout: Layout, plan: Record) -> model.Ceilings:
     )
 
 
+def _cache(machine: Machine, layout: Layout) -> float:
+    return machine.effective_cache * machine.cache_bytes(layout)
+
+
 def _local_bandwidth(machine: Machine, layout: Layout) -> float:
     """Of one rank, whose first thread copies no faster than it packs."""
     assert machine.calibration
@@ -51,7 +53,7 @@ def _prices(machine: Machine, layout: Layout, plan: Record) -> dict[str, float]:
     limits = ceilings(machine, layout, plan)
     return {
         "byte": layout.workers / limits.bandwidth,
-        "cached_cells": machine.cache_bytes(layout) / layout.workers / plan["cost"]["working_set"],
+        "cached_cells": model.FITS * _cache(machine, layout) / layout.workers / plan["cost"]["working_set"],
         "stencil": limits.stencil,
         "row": limits.row,
     }
