@@ -21,7 +21,7 @@ UNTUNED = 2.5  # how much slower another program or the portable kernels on a GP
 LAUNCH, MPI_START, GPU_START, RANK_START = 0.09, 0.2, 0.6, 0.005  # seconds; the last for each rank of a node
 SETUP_BYTES = 12  # Painting, first touch and the checks cost as much as moving a run's memory so many times.
 PROBE = 1.0  # seconds, beside the launch
-SIMULATED_START, SIMULATED_MESSAGE = 300e-6, 0.5e-6  # seconds that it takes to simulate a worker's start, and a message
+SIMULATED_START, SIMULATED_MESSAGE = 300e-6, 2e-6  # seconds that it takes to simulate a worker's start, and a message
 
 
 @dataclass(frozen=True)
