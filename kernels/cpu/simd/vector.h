@@ -47,6 +47,7 @@ typedef float vec_single
 
 // A loop of fixed length, so that each compiler keeps what it indexes in registers. x comes last,
 // because its operands take longest.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): d is the name that it declares.
 #define EACH_AXIS(d, dims) UNROLLED for (int d = 2; d >= 0; d--) if (d < (dims))
 
 HS_INLINE vec splat(double value) {
