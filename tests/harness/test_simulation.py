@@ -122,6 +122,12 @@ def test_the_operations_add_up_to_the_dry_run(tmp_path, described, within):
         assert 1 - within < each.time / each.point.expected < 1 + within + more, each.point.series.label
 
 
+def test_a_dry_run_charges_no_hours_for_simulated_nodes(tmp_path):
+    output = sweep(tmp_path, study(nodes=[2, 4]), machine(), "--dry-run")
+    assert "of one core to simulate" in output
+    assert "node-hours" not in output
+
+
 def test_a_reduction_takes_a_latency_for_each_doubling_of_the_nodes(tmp_path):
     for each in simulate(tmp_path, study(nodes=[2, 4]), machine(latency="1 ms")):
         done = each.record["counts"]

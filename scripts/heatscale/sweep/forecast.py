@@ -72,6 +72,8 @@ def _figure(value: float) -> str:
 def totals(plan: Plan, groups: Sequence[Sequence[Task]]) -> list[str]:
     """A line for each allocation, and one for all."""
     costs, lines = [cost(plan, tasks) for tasks in groups], []
+    if plan.machine.simulated:
+        return [f"In all: {clock(sum(each.least for each in costs))} of one core to simulate, by estimate"]
     for each in costs:
         line = f"On {counted(each.nodes, 'node')}: {_span(clock(each.least), clock(each.most))}"
         if plan.machine.needs_job:
