@@ -33,9 +33,9 @@ def solve_all(build, driver, workers, jobs, launcher=None, env=None, timeout=400
 
     workers, launcher, env: as for `placed`.
     """
-    # Crowded ranks give way by themselves. Open MPI's own yield, within every MPI_Test, would hand any other busy
-    # process a whole time slice, thousands of times a solve.
-    if (math.prod(workers) if isinstance(workers, tuple) else workers) > len(os.sched_getaffinity(0)):
+    # Ranks that know their host to be crowded give way by themselves. Open MPI's own yield, within every MPI_Test,
+    # would hand any other busy process a whole time slice, thousands of times a solve.
+    if not launcher and (math.prod(workers) if isinstance(workers, tuple) else workers) > len(os.sched_getaffinity(0)):
         env = {"OMPI_MCA_mpi_yield_when_idle": 0, **(env or {})}
     command, variables = placed(driver, workers, launcher, env)
     with tempfile.NamedTemporaryFile("w", suffix=".jobs") as file:
