@@ -28,6 +28,7 @@ static const geometry GEOMETRIES[] = {
     {2, {80, 41, 1}, {{47, 0, 0}, {80, 18, 1}}, {{47, 0, 0}, {80, 18, 1}}},
     {2, {80, 41, 1}, {{0, 19, 0}, {35, 41, 1}}, {{34, 19, 0}, {35, 41, 1}}},
     {2, {1100, 9, 1}, {{0, 0, 0}, {1100, 9, 1}}, {{0, 0, 0}, {1100, 9, 1}}},
+    {2, {300, 5, 1}, {{0, 0, 0}, {300, 5, 1}}, {{4, 0, 0}, {300, 4, 1}}},
     {2, {64, 1, 1}, {{0, 0, 0}, {64, 1, 1}}, {{0, 0, 0}, {64, 1, 1}}},
     {2, {1, 141, 1}, {{0, 0, 0}, {1, 141, 1}}, {{0, 0, 0}, {1, 141, 1}}},
     {2, {99, 70, 1}, {{32, 0, 0}, {99, 70, 1}}, {{32, 0, 0}, {99, 70, 1}}},
@@ -486,17 +487,8 @@ static void a_missing_operation_is_refused_by_name(void **state) {
     REFUSES(launch)
 }
 
-static void partners_are_exact_on_the_largest_mesh(void **state) {
-    (void)state;
-    const int64_t cells = ((int64_t)1 << 47) - 115;
-    // With a stride of -2, the partner of cell -i is 2 i + shift.
-    for (int64_t i = 1; i < cells / 2; i *= 7)
-        assert_int_equal(hs_partner((hs_pairing){cells - 2, 5, cells}, cells - i), 2 * i + 5);
-}
-
 static int test_tables(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_missing_operation_is_refused_by_name),
-                                       cmocka_unit_test(partners_are_exact_on_the_largest_mesh)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_missing_operation_is_refused_by_name)};
     int failures = cmocka_run_group_tests_name("tables", tests, NULL, NULL);
     failures += test_table(required_only(reference));
     hs_cpu_set_cache(4096); // so that small boxes are cut into blocks

@@ -137,12 +137,21 @@ static void the_error_is_first_order_in_time(void **state) {
     assert_true(fabs(log2(ratio) - 1) < 0.1);
 }
 
+static void partners_are_exact_on_the_largest_mesh(void **state) {
+    (void)state;
+    const int64_t cells = ((int64_t)1 << 47) - 115;
+    // With a stride of -2, the partner of cell -i is 2 i + shift.
+    for (int64_t i = 1; i < cells / 2; i *= 7)
+        assert_int_equal(hs_partner((hs_pairing){cells - 2, 5, cells}, cells - i), 2 * i + 5);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_solver_gives_the_closed_form_and_conserves_energy),
         cmocka_unit_test(cg_goes_on_soundly_after_an_exact_step),
         cmocka_unit_test(the_error_is_second_order_in_space),
         cmocka_unit_test(the_error_is_first_order_in_time),
+        cmocka_unit_test(partners_are_exact_on_the_largest_mesh),
     };
     hs_job_start(&argc, &argv, false);
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);

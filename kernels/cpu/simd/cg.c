@@ -11,21 +11,21 @@ typedef struct {
     double *p_new, *u, *kept; // p_new holds the old direction until it is updated
     vec alpha, beta, alpha_old, beta_old;
     vec share, pull[3]; // p's share of p_new, and alpha times the faces' scale
-    vec flow[2];        // of p and of p_new
+    carry of_p, of_p_new;
     vec sums[HS_CG_SUMS];
 } operands;
 
 // (1 + beta) p - beta_old p_old - alpha M⁻¹Ap
-HS_INLINE vec next_direction(operands *it, vec p_old, spot here) {
-    const star p = star_of(&it->A, it->p, here), faces = faces_of(&it->A, here);
+HS_INLINE vec next_direction(operands *it, star p, vec p_old, spot here) {
+    const star faces = faces_of(&it->A, &it->of_p.c, here);
     vec sum = it->share * p.centre - it->beta_old * p_old;
     if (here.variant & KEPT)
         return sum - it->alpha * load(it->kept + here.n);
     if (here.variant & DIAGONAL)
-        return sum - it->alpha * product(&it->A, faces, p, &it->flow[0], here) /
+        return sum - it->alpha * product(&it->A, faces, p, &it->of_p.flow, here) /
                          diagonal_of(&it->A, faces, here);
     EACH_AXIS (d, here.dims) {
-        sum -= it->pull[d] * outflow(faces, p, d, &it->flow[0], here.edge);
+        sum -= it->pull[d] * outflow(faces, p, d, &it->of_p.flow, here.edge);
     }
     return sum;
 }
@@ -49,18 +49,20 @@ HS_INLINE void fetch_operands(const operands *it, spot here, unsigned phase) {
 HS_INLINE void update_at(void *context, spot here) {
     operands *it = context;
     fetch_operands(it, here, HS_FIRST);
-    const vec p_old = load(it->p_new + here.n), p = load(it->p + here.n);
-    store(it->p_new + here.n, next_direction(it, p_old, here), here.lanes);
+    const vec p_old = load(it->p_new + here.n);
+    const star p = star_of(&it->A, it->p, here.variant & KEPT ? NULL : &it->of_p.x, here);
+    store(it->p_new + here.n, next_direction(it, p, p_old, here), here.lanes);
     if (here.variant & ADVANCES_U)
-        store(it->u + here.n, load(it->u + here.n) + it->alpha_old * p_old + it->alpha * p,
+        store(it->u + here.n, load(it->u + here.n) + it->alpha_old * p_old + it->alpha * p.centre,
               here.lanes);
 }
 
 HS_INLINE void dots_at(void *context, spot here) {
     operands *it = context;
     fetch_operands(it, here, HS_SECOND);
-    const star p_new = star_of(&it->A, it->p_new, here), faces = faces_of(&it->A, here);
-    const vec w = product(&it->A, faces, p_new, &it->flow[1], here);
+    const star p_new = star_of(&it->A, it->p_new, &it->of_p_new.x, here);
+    const star faces = faces_of(&it->A, &it->of_p_new.c, here);
+    const vec w = product(&it->A, faces, p_new, &it->of_p_new.flow, here);
     const vec z = p_new.centre - it->beta * load(it->p + here.n);
     vec r = z, w_scaled = w;
     if (here.variant & DIAGONAL) {

@@ -26,8 +26,18 @@ HS_INLINE compact compact_of(const hs_region *at, const hs_operator *A) {
                      thin ? ROWS_AHEAD * stride[1] * (int64_t)sizeof(double) : BYTES_AHEAD};
 }
 
-HS_INLINE star star_of(const compact *A, const double *x, spot here) {
-    return star_at(x + here.n, A->stride, here.dims);
+// What one vector of a row hands to the next, when A is applied to x.
+typedef struct {
+    window c, x;
+    vec flow;
+} carry;
+
+// The window, if any, starts afresh at an edge. It is not used in 3D, where it gains little in
+// cache and loses up to a fifth outside.
+HS_INLINE star star_of(const compact *A, const double *x, window *row, spot here) {
+    if (row && here.edge)
+        *row = window_at(x + here.n);
+    return star_at(here.dims == 2 ? row : NULL, x + here.n, A->stride, here.dims);
 }
 
 HS_INLINE int64_t slice_stride(const compact *A, spot here) {
@@ -49,8 +59,8 @@ HS_INLINE void fetch_star(const compact *A, const double *x, spot here) {
 }
 
 // A face without its scale: max(c_P + c_Q, 0). The sum is negative only at a wall.
-HS_INLINE star faces_of(const compact *A, spot here) {
-    star faces = star_of(A, A->c, here);
+HS_INLINE star faces_of(const compact *A, window *row, spot here) {
+    star faces = star_of(A, A->c, row, here);
     EACH_AXIS (d, here.dims) {
         faces.lo[d] += faces.centre;
         faces.hi[d] += faces.centre;

@@ -7,7 +7,8 @@ typedef struct {
     const double *x, *b;
     double *y;
     const hs_stencil *stencil;
-    vec flow, sums[2];
+    carry row;
+    vec sums[2];
 } operands;
 
 HS_INLINE void fetch_operands(const operands *it, spot here) {
@@ -24,8 +25,8 @@ HS_INLINE void fetch_operands(const operands *it, spot here) {
 HS_INLINE void apply_at(void *context, spot here) {
     operands *it = context;
     fetch_operands(it, here);
-    const star x = star_of(&it->A, it->x, here);
-    const vec y = product(&it->A, faces_of(&it->A, here), x, &it->flow, here);
+    const star x = star_of(&it->A, it->x, &it->row.x, here);
+    const vec y = product(&it->A, faces_of(&it->A, &it->row.c, here), x, &it->row.flow, here);
     store(it->y + here.n, y, here.lanes);
     it->sums[0] += first_lanes(x.centre * y, here.lanes);
 }
@@ -39,8 +40,9 @@ static void apply(const hs_region *at, const hs_operator *A, const double *x, do
 HS_INLINE void residual_at(void *context, spot here) {
     operands *it = context;
     fetch_operands(it, here);
-    const star faces = faces_of(&it->A, here), u = star_of(&it->A, it->x, here);
-    const vec r = load(it->b + here.n) - product(&it->A, faces, u, &it->flow, here);
+    const star faces = faces_of(&it->A, &it->row.c, here);
+    const star u = star_of(&it->A, it->x, &it->row.x, here);
+    const vec r = load(it->b + here.n) - product(&it->A, faces, u, &it->row.flow, here);
     const vec du = diagonal_of(&it->A, faces, here) * u.centre;
     if (it->y)
         store(it->y + here.n, r, here.lanes);

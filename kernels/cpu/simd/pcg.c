@@ -1,4 +1,5 @@
 // CG around a single-precision preconditioner.
+#include "kernels/cpu/simd/bypass.h"
 #include "kernels/cpu/simd/compact.h"
 #include "kernels/cpu/simd/phases.h"
 
@@ -8,13 +9,14 @@ typedef struct {
     compact A;
     const float *z;
     const double *p;
+    carry row;
     vec zz, zp, pp;
 } energies;
 
 HS_INLINE void operator_dots_at(void *context, spot here) {
     energies *it = context;
-    const star faces = faces_of(&it->A, here);
-    const star p = here.variant & WITH_P ? star_of(&it->A, it->p, here) : (star){0};
+    const star faces = faces_of(&it->A, &it->row.c, here);
+    const star p = here.variant & WITH_P ? star_of(&it->A, it->p, &it->row.x, here) : (star){0};
     if (it->A.streams) {
         fetch_ahead(&it->A, it->A.c + here.n);
         fetch_ahead(&it->A, it->z + here.n);
@@ -51,7 +53,9 @@ static void operator_dots(const hs_region *at, const hs_operator *A, const float
 typedef struct {
     compact A;
     hs_pcg_step step;
-    vec flow, sum;
+    bool bypass;
+    carry row;
+    vec sum;
 } operands;
 
 HS_INLINE void turn_at(void *context, spot here) {
@@ -77,19 +81,21 @@ HS_INLINE void descend_at(void *context, spot here) {
     if (!here.fetched) {
         fetch_star(&it->A, it->A.c, here);
         fetch_ahead(&it->A, step->r + here.n);
-        fetch_ahead(&it->A, step->narrow + here.n);
+        if (!it->bypass)
+            fetch_ahead(&it->A, step->narrow + here.n);
     }
-    const vec w =
-        product(&it->A, faces_of(&it->A, here), star_of(&it->A, step->p, here), &it->flow, here);
+    const star p = star_of(&it->A, step->p, &it->row.x, here);
+    const vec w = product(&it->A, faces_of(&it->A, &it->row.c, here), p, &it->row.flow, here);
     const vec r = load(step->r + here.n) - step->alpha * w;
     store(step->r + here.n, r, here.lanes);
-    store_single(step->narrow + here.n, step->scale * r, here.lanes);
+    store_single_result(step->narrow + here.n, step->scale * r, here.lanes, it->bypass);
     it->sum += first_lanes(r * r, here.lanes);
 }
 
 HS_INLINE void step_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
                         unsigned variant) {
     operands it = *shared; // a local copy can stay in registers
+    it.bypass = should_bypass(tile, box);
     walk_phases(turn_at, descend_at, &it, tile, box, dims, variant);
     shared->sum = it.sum;
 }
@@ -99,6 +105,7 @@ DEFINE_PHASES(step_phases, step_box, 0)
 static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_step *step) {
     operands it = {compact_of(at, A), .step = *step};
     hs_cpu_run_phases(at, step->turn, step->descend, step_phases, &it);
+    finish_bypass();
     add_to_sum(at, 0, it.sum);
 }
 

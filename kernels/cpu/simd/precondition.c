@@ -16,7 +16,8 @@ HS_INLINE void divide_at(void *context, spot here) {
         fetch_ahead(&it->A, it->b + here.n);
         fetch_ahead(&it->A, it->out + here.n);
     }
-    const vec r = load(it->b + here.n), z = r / diagonal_of(&it->A, faces_of(&it->A, here), here);
+    const vec r = load(it->b + here.n),
+              z = r / diagonal_of(&it->A, faces_of(&it->A, NULL, here), here);
     store(it->out + here.n, z, here.lanes);
     it->bz += first_lanes(r * z, here.lanes);
 }
@@ -54,12 +55,13 @@ HS_INLINE void solve_run_at(void *context, spot here) {
             continue;
         spot cell = here;
         cell.n += row * it->A.stride[1];
-        const star faces = faces_of(&it->A, cell);
+        const star faces = faces_of(&it->A, NULL, cell);
         diagonal[row] = diagonal_of(&it->A, faces, cell);
         face[row] = it->A.scale[1] * faces.lo[1];
         z[row] = load(it->b + cell.n);
         if (here.variant & RELAXES)
-            z[row] -= product(&it->A, faces, star_of(&it->A, it->x, cell), &it->flow[row], cell);
+            z[row] -=
+                product(&it->A, faces, star_of(&it->A, it->x, NULL, cell), &it->flow[row], cell);
     }
     HS_SOLVE_RUN(vec, diagonal, face, z);
     UNROLLED for (int row = 0; row < HS_RUN; row++) {

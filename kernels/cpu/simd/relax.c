@@ -46,8 +46,25 @@ HS_INLINE row first_row(wavefront *wave, int layer, const hs_box *patch) {
                  .momentum = splat(wave->how->momentum[step_of(wave, layer)]),
                  .weight = splat(wave->how->weight[step_of(wave, layer)]),
                  .width = patch->hi[0] - patch->lo[0],
-                 .next = &wave->next,
-                 .countdown = wave->countdown};
+                 .bypass = wave->bypass};
+}
+
+// Each step fetches two fields' next rows, so that memory is busy while all of them compute. This
+// is what to fetch with element n, or b's element there if nothing is wanted.
+HS_INLINE const real *row_to_fetch(const wavefront *wave, int layer, int turn, int64_t n) {
+    const hs_relaxation *how = wave->how;
+    const hs_stencil *A = wave->A;
+    const int lag = how->from ? 1 : 0, stream = (layer - lag) % 3 + 3 * turn;
+    const struct {
+        const void *field;
+        int behind; // the rows by which its first use follows the front
+    } streams[] = {{how->b, lag},         {A->face[0], lag},
+                   {A->face[1], lag - 1}, {how->from, 0},
+                   {A->mass, lag},        {wave->bypass ? NULL : how->to, wave->layers}};
+    if (!wave->streams || !streams[stream].field)
+        return (const real *)how->b + n;
+    return (const real *)streams[stream].field + n +
+           (layer + wave->pace - streams[stream].behind) * wave->tile->stride[1];
 }
 
 HS_INLINE void relax_patch(wavefront *wave, int layer, const hs_box *patch, unsigned variant) {
@@ -70,6 +87,8 @@ HS_INLINE void relax_patch(wavefront *wave, int layer, const hs_box *patch, unsi
         in_iterate(wave, dims, layer - 1, i, first, hs_min(k + 1, mesh[2] - 1)).row - x.row;
 
     row it = first_row(wave, layer, patch);
+    for (int turn = 0; turn < 2 && prefetches(variant); turn++)
+        it.next[turn] = row_to_fetch(wave, layer, turn, it.n);
     it.x_lo[1] = first == 0 ? x.row : row_below(x);
     for (int64_t j = first; j < patch->hi[1]; j++, it.n += it.stride[1]) {
         it.x = x.row;
@@ -89,8 +108,9 @@ HS_INLINE void relax_patch(wavefront *wave, int layer, const hs_box *patch, unsi
         it.x_lo[1] = it.x;
         old.row = row_above(old);
         out.row = row_above(out);
+        for (int turn = 0; turn < 2 && prefetches(variant); turn++)
+            it.next[turn] += it.stride[1];
     }
-    wave->countdown = it.countdown;
     if (variant & DELIVERS)
         wave->bx += sum_lanes(it.bx);
 }
@@ -153,46 +173,22 @@ static hs_box cells_of(const wavefront *wave, int layer) {
     return hs_box_intersect(box, hs_box_of(wave->tile->mesh));
 }
 
-// Prefetches the cells that the front will read next at these rows. That pays only for 2D smoothing
-// out of cache: other relaxations already use more slices than the second-level cache holds.
-static void plan_prefetch(wavefront *wave, hs_box box, int64_t front, int64_t rows) {
-    const hs_relaxation *how = wave->how;
-    const int64_t stride = wave->tile->stride[1], width = hs_box_extent(box, 0);
-    const int64_t first = hs_tile_index(wave->tile, box.lo[0], front, 0);
-    const int64_t matrix = how->from ? first - stride : first;
-    const int64_t vectors = rows * width * (wave->layers + (how->from ? 0 : 1)) / LANES;
-    prefetcher *next = &wave->next;
-    *next = (prefetcher){.cells = (rows - 1) * stride + width};
-    next->period = vectors * LINE_CELLS / next->cells;
-    wave->countdown = next->period > 0 ? 1 : INT64_MAX;
-    add_stream(next, how->b, matrix);
-    add_stream(next, wave->A->mass, matrix);
-    add_stream(next, wave->A->face[0], matrix);
-    add_stream(next, wave->A->face[1], matrix + stride);
-    add_stream(next, how->from, first);
-    add_stream(next, how->to, first - wave->layers * stride);
-}
-
-static void march(wavefront *wave, int64_t pace) {
+static void march(wavefront *wave) {
     const int axis = wave->tile->dims - 1, layers = wave->layers;
     patch_kernel *kernels[HS_MAX_STEPS + 1];
-    hs_box cells[HS_MAX_STEPS + 1];
+    hs_box cells[HS_MAX_STEPS + 1] = {0};
     for (int layer = 0; layer <= layers; layer++) {
         kernels[layer] = kernel_of(wave, layer);
         cells[layer] = cells_of(wave, layer);
     }
-    const bool supplied = axis == 1 && wave->how->coarse && hs_cpu_streams(wave->tile);
-    const int64_t end = cells[layers].hi[axis] + layers;
-    for (int64_t front = cells[0].lo[axis]; front < end; front += pace) {
-        if (supplied)
-            plan_prefetch(wave, cells[0], front + pace, pace);
+    const int64_t pace = wave->pace, end = cells[layers].hi[axis] + layers;
+    for (int64_t front = cells[0].lo[axis]; front < end; front += pace)
         for (int layer = 0; layer <= layers; layer++) {
             const hs_box patch =
                 hs_box_slice(cells[layer], axis, front - layer, front - layer + pace);
             if (kernels[layer] && patch.lo[axis] < patch.hi[axis])
                 kernels[layer](wave, layer, &patch);
         }
-    }
 }
 
 #ifdef HS_SINGLE
@@ -213,7 +209,13 @@ void RELAX(const hs_region *at, const hs_stencil *A, const hs_relaxation *how) {
     const int64_t pace =
         dims == 2 ? hs_ceil_div((int64_t)VECTORS_A_MOVE * LANES, width + LANES) : 1;
 
-    wavefront wave = {at->tile, A, how, layers, .countdown = INT64_MAX, .slots = pace + layers + 1};
+    wavefront wave = {at->tile,
+                      A,
+                      how,
+                      layers,
+                      .pace = pace,
+                      .streams = hs_cpu_streams(at->tile),
+                      .slots = pace + layers + 1};
     wave.row_stride = hs_round_up(width + 2 * pad, HS_ROW_ALIGN);
     wave.slice_size = wave.row_stride * (dims == 2 ? 1 : blocking.extent[1] + 2 * depth);
     const int64_t ring_cells = 2 * wave.slots * wave.slice_size;
@@ -226,8 +228,10 @@ void RELAX(const hs_region *at, const hs_stencil *A, const hs_relaxation *how) {
     while (hs_next_block(at->box, blocking, &wave.block)) {
         for (int d = 0; d < 3; d++)
             wave.corner[d] = wave.block.lo[d] - (d == 0 ? pad : layers + 1);
-        march(&wave, pace);
+        wave.bypass = should_bypass(at->tile, wave.block);
+        march(&wave);
     }
+    finish_bypass();
     if (at->sums)
         at->sums[0] += wave.bx;
     free(wave.rings);

@@ -1,7 +1,7 @@
 // What a relaxation does to one row of cells, in doubles or in floats.
 #pragma once
 
-#include "kernels/cpu/simd/prefetch.h"
+#include "kernels/cpu/simd/bypass.h"
 #include "kernels/cpu/simd/star.h"
 
 // A variant is one kind of step plus flags. A plain step has no momentum. The last layer of a
@@ -14,6 +14,11 @@ HS_INLINE bool smooths(unsigned variant) {
     return sizeof(real) == sizeof(float) && ((variant & DIAGONAL) || (variant & JOB) == RESIDUAL);
 }
 
+// Prefetching pays only for those in 2D. Others use more slices than the second-level cache holds.
+HS_INLINE bool prefetches(unsigned variant) {
+    return smooths(variant) && (variant & JOB) != RESIDUAL && !(variant & IN_3D);
+}
+
 typedef struct {
     const real *b, *mass, *face[3];
     int64_t stride[3], n; // of those fields, and the row's first element in them
@@ -24,9 +29,10 @@ typedef struct {
     vec momentum, weight;
     int64_t width;
     int64_t delivered; // the cells of `width` that are delivered
+    window x_window;
     vec bx;
-    prefetcher *next;
-    int64_t countdown;
+    bool bypass;
+    const real *next[2]; // rows that the front will soon need from memory
 } row;
 
 // (1 - weight) x + weight D⁻¹(b + Σ face x_Q) takes no differences, and errs by no more than
@@ -44,11 +50,11 @@ HS_INLINE void relax_cells(row *it, int64_t i, int lanes, unsigned variant) {
     const int dims = variant & IN_3D ? 3 : 2;
     const vec b = load(it->b + it->n + i);
     const vec mass = variant & MASS ? load(it->mass + it->n + i) : splat(1);
-    star faces = stored_faces(it->face, it->n + i, it->stride, dims), x = {0};
+    star faces = stored_faces(it->face, it->n + i, it->stride, dims);
+    star x = job == FIRST_STEP ? (star){0} : along_row(&it->x_window, it->x + i);
     EACH_AXIS (d, job == FIRST_STEP ? 0 : dims) {
-        x.centre = variant & DIAGONAL ? load(it->x + i) : in_register(load(it->x + i));
-        x.lo[d] = load(d == 0 ? it->x + i - 1 : it->x_lo[d] + i);
-        x.hi[d] = load(d == 0 ? it->x + i + 1 : it->x_hi[d] + i);
+        x.lo[d] = d == 0 ? x.lo[0] : load(it->x_lo[d] + i);
+        x.hi[d] = d == 0 ? x.hi[0] : load(it->x_hi[d] + i);
         faces.lo[d] = variant & DIAGONAL ? in_register(faces.lo[d]) : faces.lo[d];
         faces.hi[d] = variant & DIAGONAL ? in_register(faces.hi[d]) : faces.hi[d];
     }
@@ -66,10 +72,13 @@ HS_INLINE void relax_cells(row *it, int64_t i, int lanes, unsigned variant) {
     if (job == STEP)
         out += it->momentum * (x.centre - load(it->x_old + i));
 
-    store(it->out + i, out, job == RESIDUAL ? LANES : lanes);
+    if (job == RESIDUAL || !(variant & DELIVERS))
+        store(it->out + i, out, LANES);
+    else
+        store_result(it->out + i, out, lanes, it->bypass);
     if (variant & DELIVERS) {
         if (it->copy)
-            store(it->copy + i, x.centre, lanes);
+            store_result(it->copy + i, x.centre, lanes, it->bypass);
         it->bx += first_lanes(b * (job == RESIDUAL ? x.centre : out), lanes);
     }
 }
@@ -77,9 +86,13 @@ HS_INLINE void relax_cells(row *it, int64_t i, int lanes, unsigned variant) {
 // Writes whole vectors to the ring, but only the box's own cells to the results.
 HS_INLINE void relax_row(row *it, unsigned variant) {
     int64_t i = 0;
+    if ((variant & JOB) != FIRST_STEP)
+        it->x_window = window_at(it->x);
     for (; variant & DELIVERS ? i + LANES <= it->delivered : i < it->width; i += LANES) {
-        if (smooths(variant) && !(variant & IN_3D))
-            pace_prefetch(it->next, &it->countdown);
+        if (prefetches(variant)) {
+            __builtin_prefetch(it->next[0] + i);
+            __builtin_prefetch(it->next[1] + i);
+        }
         relax_cells(it, i, LANES, variant);
     }
     for (; variant & DELIVERS && i < it->width; i += LANES)

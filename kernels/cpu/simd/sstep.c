@@ -176,7 +176,7 @@ HS_INLINE void iteration_at(row *it, int64_t i, int lanes, unsigned variant) {
     const star faces = faces_at(it, i, &inverse, variant);
     const star p = star_around(it->p + i, it->in, dims_of(variant));
     const vec p_old = variant & FIRST ? splat(0) : load(it->p_old + i);
-    const vec Ap = plus_carried_outflow(p.centre, faces, p, dims_of(variant), &it->flow, false);
+    const vec Ap = plus_carried_outflow(p.centre, faces, p, dims_of(variant), &it->flow);
     const vec z = variant & FIRST ? load(it->z + i) : p.centre - it->beta_old * p_old;
     const vec step = variant & DIAGONAL ? inverse * Ap : Ap;
     if (variant & LAST)

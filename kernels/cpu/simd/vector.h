@@ -106,21 +106,30 @@ HS_INLINE vec first_lanes(vec value, int lanes) {
     return (vec)((vec_mask)value & *(const vec_mask *)(WINDOW + 16 - lanes));
 }
 
-// The vector that starts one cell before `value`, given the vector `before` it.
-HS_INLINE vec one_cell_back(vec before, vec value) {
-#if defined(__clang__) || defined(__NVCOMPILER)
-    vec result = splat(before[LANES - 1]);
-    UNROLLED for (int lane = 1; lane < LANES; lane++) {
-        result[lane] = value[lane - 1];
+// The vector that starts one cell into `first`, or one cell before `second`, where `second` follows
+// `first` in a row.
+HS_INLINE vec shifted(vec first, vec second, bool by_one) {
+    vec result = first;
+#if defined(IN_X86_REGISTERS) && HS_VECTOR_BYTES == 64
+    // GCC's own shuffle would take a register for the lanes' numbers, and overwrite an operand.
+    enum { WORDS = sizeof(real) / 4 };
+    if (by_one)
+        __asm__("valignd %3, %1, %2, %0" : "=v"(result) : "v"(first), "v"(second), "n"(WORDS));
+    else
+        __asm__("valignd %3, %1, %2, %0" : "=v"(result) : "v"(first), "v"(second), "n"(16 - WORDS));
+#elif defined(__clang__) || defined(__NVCOMPILER)
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        const int from = lane + (by_one ? 1 : LANES - 1);
+        result[lane] = from < LANES ? first[from] : second[from - LANES];
     }
-    return result;
 #else
     vec_mask lanes;
     UNROLLED for (int lane = 0; lane < LANES; lane++) {
-        lanes[lane] = LANES - 1 + lane;
+        lanes[lane] = lane + (by_one ? 1 : LANES - 1);
     }
-    return __builtin_shuffle(before, value, lanes);
+    result = __builtin_shuffle(first, second, lanes);
 #endif
+    return result;
 }
 
 HS_INLINE vec positive_part(vec value) {

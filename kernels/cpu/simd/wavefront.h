@@ -1,7 +1,7 @@
 // Where the iterates of a relaxation (relax.c) lie while a wavefront marches through a block.
 #pragma once
 
-#include "kernels/cpu/simd/prefetch.h"
+#include "kernels/cpu/simd/vector.h"
 
 typedef struct {
     const hs_tile *tile;
@@ -10,8 +10,9 @@ typedef struct {
     int layers; // the iterates after 0, and the residual if it is restricted
     hs_box block;
     double bx;
-    prefetcher next;
-    int64_t countdown;
+    int64_t pace; // the slices by which the front moves
+    bool streams; // whether the fields come from memory
+    bool bypass;  // whether the block's results bypass the cache
 
     // Even and odd iterates each have a ring of `slots` slices: rows in 2D, planes in 3D.
     real *rings;

@@ -27,7 +27,7 @@ HS_INLINE vec remainder_at(const level *it, int64_t n, unsigned variant) {
     const int dims = variant & IN_3D ? 3 : 2;
     if (!(variant & RESIDUAL))
         return load(it->b + n);
-    const star x = star_at(it->x + n, it->stride, dims);
+    const star x = star_at(NULL, it->x + n, it->stride, dims);
     const vec mass = variant & MASS ? load(it->mass + n) : splat(1);
     return -plus_outflow(mass * x.centre - load(it->b + n),
                          stored_faces(it->face, n, it->stride, dims), x, dims);
