@@ -166,12 +166,12 @@ static void operator_dots(const hs_kernels *k, const scene *s, int variant) {
         k->operator_dots(&s->at, &s->A, s->f[0], variant ? s->d[0] : NULL);
 }
 
-// Each phase alone and both together, with and without u.
+// Each phase alone and both together, with and without u. Then with alpha = 0.
 static void pcg_step(const hs_kernels *k, const scene *s, int variant) {
     const int phases = 1 + variant % 3;
     k->pcg_step(&s->at, &s->A,
-                &(hs_pcg_step){phases & 1, phases & 2, 0.3, -0.7, 0.2, 0.4, 3, s->f[0], s->d[0],
-                               variant % 2 ? s->d[1] : NULL, s->d[2], s->f[1]});
+                &(hs_pcg_step){phases & 1, phases & 2, 0.3, -0.7, 0.2, variant < 6 ? 0.4 : 0, 3,
+                               s->f[0], s->d[0], variant % 2 ? s->d[1] : NULL, s->d[2], s->f[1]});
 }
 
 static void pipe_update(const hs_kernels *k, const scene *s, int variant) {
@@ -363,7 +363,7 @@ static operation OPERATIONS[] = {
     {"combinations", combinations, 2, false},
     {"descend", descend, 2, false},
     {"operator_dots", operator_dots, 2, true},
-    {"pcg_step", pcg_step, 6, false},
+    {"pcg_step", pcg_step, 8, false},
     {"pipe_update", pipe_update, 2, false},
     {"mix", mix, 2, false},
     {"apply", apply, 1, false},

@@ -1,4 +1,5 @@
 // Operations that use the compact matrix once.
+#include "kernels/cpu/simd/bypass.h"
 #include "kernels/cpu/simd/compact.h"
 
 // The operands of all of them. Those that are not in an operation's formula are NULL.
@@ -7,6 +8,7 @@ typedef struct {
     const double *x, *b;
     double *y;
     const hs_stencil *stencil;
+    bool bypass; // of y
     carry row;
     vec sums[2];
 } operands;
@@ -18,7 +20,7 @@ HS_INLINE void fetch_operands(const operands *it, spot here) {
     fetch_star(&it->A, it->x, here);
     if (it->b)
         fetch_ahead(&it->A, it->b + here.n);
-    if (it->y)
+    if (it->y && !it->bypass)
         fetch_ahead(&it->A, it->y + here.n);
 }
 
@@ -27,13 +29,14 @@ HS_INLINE void apply_at(void *context, spot here) {
     fetch_operands(it, here);
     const star x = star_of(&it->A, it->x, &it->row.x, here);
     const vec y = product(&it->A, faces_of(&it->A, &it->row.c, here), x, &it->row.flow, here);
-    store(it->y + here.n, y, here.lanes);
+    store_result(it->y + here.n, y, here.lanes, it->bypass);
     it->sums[0] += first_lanes(x.centre * y, here.lanes);
 }
 
 static void apply(const hs_region *at, const hs_operator *A, const double *x, double *y) {
-    operands it = {compact_of(at, A), x, .y = y};
+    operands it = {compact_of(at, A), x, .y = y, .bypass = should_bypass(at->tile, at->box)};
     walk_stencil(apply_at, &it, at, 0);
+    finish_bypass();
     add_to_sum(at, 0, it.sums[0]);
 }
 
@@ -45,15 +48,16 @@ HS_INLINE void residual_at(void *context, spot here) {
     const vec r = load(it->b + here.n) - product(&it->A, faces, u, &it->row.flow, here);
     const vec du = diagonal_of(&it->A, faces, here) * u.centre;
     if (it->y)
-        store(it->y + here.n, r, here.lanes);
+        store_result(it->y + here.n, r, here.lanes, it->bypass);
     it->sums[0] += first_lanes(r * r, here.lanes);
     it->sums[1] += first_lanes(du * du, here.lanes);
 }
 
 static void residual(const hs_region *at, const hs_operator *A, const double *b, const double *u,
                      double *r) {
-    operands it = {compact_of(at, A), u, b, .y = r};
+    operands it = {compact_of(at, A), u, b, .y = r, .bypass = should_bypass(at->tile, at->box)};
     walk_stencil(residual_at, &it, at, 0);
+    finish_bypass();
     add_to_sum(at, 0, it.sums[0]);
     add_to_sum(at, 1, it.sums[1]);
 }

@@ -75,6 +75,11 @@ HS_INLINE void turn_at(void *context, spot here) {
               here.lanes);
 }
 
+HS_INLINE void narrow(operands *it, vec r, spot here) {
+    store_single_result(it->step.narrow + here.n, it->step.scale * r, here.lanes, it->bypass);
+    it->sum += first_lanes(r * r, here.lanes);
+}
+
 HS_INLINE void descend_at(void *context, spot here) {
     operands *it = context;
     const hs_pcg_step *step = &it->step;
@@ -88,14 +93,18 @@ HS_INLINE void descend_at(void *context, spot here) {
     const vec w = product(&it->A, faces_of(&it->A, &it->row.c, here), p, &it->row.flow, here);
     const vec r = load(step->r + here.n) - step->alpha * w;
     store(step->r + here.n, r, here.lanes);
-    store_single_result(step->narrow + here.n, step->scale * r, here.lanes, it->bypass);
-    it->sum += first_lanes(r * r, here.lanes);
+    narrow(it, r, here);
+}
+
+// A descent with alpha = 0, which needs neither p nor A.
+HS_INLINE void stay_at(void *context, spot here) {
+    operands *it = context;
+    narrow(it, load(it->step.r + here.n), here);
 }
 
 HS_INLINE void step_box(operands *shared, const hs_tile *tile, hs_box box, int dims,
                         unsigned variant) {
     operands it = *shared; // a local copy can stay in registers
-    it.bypass = should_bypass(tile, box);
     walk_phases(turn_at, descend_at, &it, tile, box, dims, variant);
     shared->sum = it.sum;
 }
@@ -103,8 +112,11 @@ HS_INLINE void step_box(operands *shared, const hs_tile *tile, hs_box box, int d
 DEFINE_PHASES(step_phases, step_box, 0)
 
 static void pcg_step(const hs_region *at, const hs_operator *A, const hs_pcg_step *step) {
-    operands it = {compact_of(at, A), .step = *step};
-    hs_cpu_run_phases(at, step->turn, step->descend, step_phases, &it);
+    operands it = {compact_of(at, A), .step = *step, .bypass = should_bypass(at->tile, at->box)};
+    if (!step->turn && step->alpha == 0)
+        walk_cells(stay_at, &it, at, 0);
+    else
+        hs_cpu_run_phases(at, step->turn, step->descend, step_phases, &it);
     finish_bypass();
     add_to_sum(at, 0, it.sum);
 }

@@ -1,4 +1,5 @@
 // Operations in which a cell needs no neighbour.
+#include "kernels/cpu/simd/bypass.h"
 #include "kernels/cpu/simd/walk.h"
 
 enum { READS_Y = 1 };
@@ -7,6 +8,7 @@ typedef struct {
     vec a, b;
     const double *x;
     double *y;
+    bool bypass;
 } axpby_operands;
 
 HS_INLINE void axpby_at(void *context, spot here) {
@@ -14,15 +16,16 @@ HS_INLINE void axpby_at(void *context, spot here) {
     vec sum = it->a * load(it->x + here.n);
     if (here.variant & READS_Y)
         sum += it->b * load(it->y + here.n);
-    store(it->y + here.n, sum, here.lanes);
+    store_result(it->y + here.n, sum, here.lanes, it->bypass);
 }
 
 static void axpby(const hs_region *at, double a, const double *x, double b, double *y) {
-    axpby_operands it = {splat(a), splat(b), x, y};
+    axpby_operands it = {splat(a), splat(b), x, y, b == 0 && should_bypass(at->tile, at->box)};
     if (b == 0)
         walk_cells(axpby_at, &it, at, 0);
     else
         walk_cells(axpby_at, &it, at, READS_Y);
+    finish_bypass();
 }
 
 typedef struct {
