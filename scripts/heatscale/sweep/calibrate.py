@@ -43,8 +43,8 @@ FREE = 1e30  # bytes a second
 FACES = {2: 1000, 3: 100}  # as on the stock decks' larger meshes; this sets multigrid's levels and ppcg's steps
 # The meshes of the check, for one worker or for all: in cache, and far out of it.
 CHECKED = {"problem2": ("300x300", "700x700", "1400x1400", "2400x2400"), "problem2-3d": ("64x64x64", "130x130x130")}
-# A step. An iteration of ppcg or mgcg does the work of many of the others'.
-ITERATIONS, USUAL_ITERATIONS = {"ppcg": 1, "mgcg": 4}, 24
+# On a large tile. An iteration of ppcg or mgcg does the work of many of the others'.
+ITERATIONS, USUAL_ITERATIONS = {"ppcg": 2, "mgcg": 4}, 24
 
 
 def calibrate(path: Path, machine_name: str | None, rounds: int, check: bool) -> int:
@@ -102,9 +102,11 @@ def _tasks(machine: Machine, studies: list[dict[str, Any]]) -> list[Task]:
 
 
 def _work(solver: str, cells: float) -> dict[str, Any]:
-    """Some tens of milliseconds for a worker with so many cells, or else one step."""
-    iterations = ITERATIONS.get(solver, USUAL_ITERATIONS)
-    return {"solvers": solver, "noise": 0.1, "iterations": iterations, "steps": math.ceil(2e6 / cells)}
+    """Some tens of milliseconds for a worker with so many cells, in one step: the fields that only a step's start
+    touches would evict the others from the cache. But cacg cuts its blocks short once it has converged."""
+    iterations, repeats = ITERATIONS.get(solver, USUAL_ITERATIONS), math.ceil(2e6 / cells)
+    steps = repeats if solver == "cacg" else 1
+    return {"solvers": solver, "noise": 0.1, "iterations": iterations * repeats // steps, "steps": steps}
 
 
 def _solvers(machine: Machine) -> tuple[str, ...]:
@@ -156,7 +158,8 @@ def _measured(bench: _Bench, real: Machine, work: Path) -> Machine:
 
 
 def _computing(record: Record) -> float:
-    return float(record["steady"]["phases"]["compute"]["mean"])
+    """Of the slowest worker, for whom the others wait."""
+    return float(record["steady"]["phases"]["compute"]["max"])
 
 
 def _time_a_byte(record: Record) -> float:
