@@ -80,7 +80,9 @@ ifndef ISAS
 ISAS := baseline $(if $(filter x86_64-%,$(TARGET)),$(if $(call accepted,$(ISA_FLAGS_avx512)),avx2 avx512))
 endif
 CONTRACT := $(call accepted,-ffp-contract=fast)
-ALL_SIMD_FLAGS = -O3 $(CONTRACT) $(SIMD_FLAGS)
+# Tracking variables through all their inlining would double the kernels' compile time. Lines remain.
+LINES_ONLY := $(if $(filter -g,$(CFLAGS)),$(call accepted,-g1))
+ALL_SIMD_FLAGS = -O3 $(CONTRACT) $(LINES_ONLY) $(SIMD_FLAGS)
 
 # ---- Libraries, from pkg-config where it knows them and else from the compiler's own paths
 

@@ -1,8 +1,6 @@
 """Runs many solves in one launch of tests/c/matrix.c, and lists what there is to solve."""
 
 import json
-import math
-import os
 import subprocess
 import tempfile
 
@@ -28,21 +26,20 @@ def each(decks, methods):
     return [{"deck": deck, **method} for deck in decks for method in methods]
 
 
-def solve_all(build, driver, workers, jobs, launcher=None, env=None, timeout=400):
+def solve_all(build, driver, workers, jobs, launcher=None, env=None, timeout=400, polite=True):
     """Each job is a dict of "deck" (a name or a path) and settings. Returns (job, result) pairs.
 
     workers, launcher, env: as for `placed`.
+    polite: ranks wait as they do on a crowded node. Otherwise they wait inside MPI, where each message can cost a time
+        slice if other processes are busy. So can Open MPI's own yield, which is therefore turned off.
     """
-    # Ranks that know their host to be crowded give way by themselves. Open MPI's own yield, within every MPI_Test,
-    # would hand any other busy process a whole time slice, thousands of times a solve.
-    if not launcher and (math.prod(workers) if isinstance(workers, tuple) else workers) > len(os.sched_getaffinity(0)):
-        env = {"OMPI_MCA_mpi_yield_when_idle": 0, **(env or {})}
+    env = {"OMPI_MCA_mpi_yield_when_idle": int(not polite), **(env or {})}
     command, variables = placed(driver, workers, launcher, env)
     with tempfile.NamedTemporaryFile("w", suffix=".jobs") as file:
         for job in jobs:
             settings = " ".join(f"{key}={value}" for key, value in job.items() if key != "deck")
             print(find_deck(job["deck"]), settings, sep="\t", file=file, flush=True)
-        command += [build / "tests" / f"matrix-{driver}", file.name]
+        command += [build / "tests" / f"matrix-{driver}", file.name, *["polite"] * polite]
         done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=timeout, check=False)
     lines = [line for line in done.stdout.splitlines() if line.startswith("{")]
     assert done.returncode == 0, f"after {len(lines)} of {len(jobs)} jobs:\n{done.stderr}"

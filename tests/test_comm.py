@@ -111,7 +111,7 @@ def test_an_asynchronous_device_is_waited_for(build, ranks):
 @pytest.mark.parametrize("ranks", [1, 2, 3, 6])
 def test_answers_of_ranks(mpi, ranks, every_case, expected):
     listed = jobs(HALOS, turn=ranks, every_case=every_case)
-    assert_answers(solve_all(mpi[0], "mpi", ranks, listed, mpi[1], timeout=3600), expected)
+    assert_answers(solve_all(mpi[0], "mpi", ranks, listed, mpi[1], timeout=3600, polite=ranks > 2), expected)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3, 6])

@@ -5,8 +5,9 @@
 // For each, rank 0 prints a line of JSON. `cache=BYTES` holds for the later lines too, and
 // `fault=` plants one of faults.h. `kernels=reference` runs the portable kernels, and
 // `kernels=required` only those of them that a back end must have. `kernels=emulated` runs them
-// as a device with streams.
+// as a device with streams. With a second argument, ranks give up their cores while they wait.
 #include "comm/job.h"
+#include "comm/ranks.h"
 #include "io/deck/deck.h"
 #include "kernels/streams.h"
 #include "solvers/simulation.h"
@@ -188,9 +189,11 @@ int main(int argc, char **argv) {
 #endif
     if (!kernels)
         hs_die("%s", error.message);
-    FILE *file = argc == 2 ? fopen(argv[1], "r") : NULL;
+    FILE *file = argc > 1 ? fopen(argv[1], "r") : NULL;
     if (!file)
-        hs_die("usage: matrix FILE");
+        hs_die("usage: matrix FILE [polite]");
+    if (argc > 2 && hs_job()->net)
+        hs_job()->net->be_polite();
 
     for (char line[8192]; fgets(line, sizeof line, file);)
         run_line(line, kernels);

@@ -119,7 +119,8 @@ static void randomise(const scene *s) {
         s->at.sums[n] = n;
     for (int64_t n = 0; n < hs_box_cells(hs_box_of(s->tile.mesh)); n++)
         s->whole[n] = drand48();
-    EACH_CELL(cell, &s->tile, stored(&s->tile, 0)) {
+    const hs_box all = stored(&s->tile, 0), coarse = stored(&s->coarse_tile, 0);
+    EACH_CELL(cell, &s->tile, all) {
         const bool inside = in_mesh(&s->tile, cell.i);
         ((double *)s->A.c)[cell.n] = inside ? 0.1 + drand48() : HS_WALL;
         s->stencils[1].mass[cell.n] = inside ? (float)(1 + drand48()) : 1;
@@ -128,10 +129,10 @@ static void randomise(const scene *s) {
         for (int n = 0; n < SINGLES && inside; n++)
             s->f[n][cell.n] = (float)(drand48() - 0.3);
     }
-    EACH_CELL(cell, &s->coarse_tile, stored(&s->coarse_tile, 0)) {
+    EACH_CELL(cell, &s->coarse_tile, coarse) {
         s->coarse_f[cell.n] = in_mesh(&s->coarse_tile, cell.i) ? (float)drand48() : 0;
     }
-    hs_box faces = stored(&s->tile, 0);
+    hs_box faces = all;
     for (int d = 0; d < s->tile.dims; d++)
         faces.lo[d]++;
     for (int single = 0; single < 2; single++)
