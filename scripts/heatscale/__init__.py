@@ -1,3 +1,3 @@
 """The harness of the heatscale benchmark suite: it launches the drivers, summarises their records and plots them."""
 
-__version__ = "0.4.0"  # The Makefile and pyproject.toml read it here.
+__version__ = "0.4.1"  # The Makefile and pyproject.toml read it here.
