@@ -14,7 +14,7 @@ typedef struct {
 
 // The hardware's own prefetcher stays too close to hide a busy memory's latency behind arithmetic,
 // and does not follow a thin rim from row to row.
-enum { BYTES_AHEAD = HS_VECTOR_BYTES == 64 ? 3072 : 1536, ROWS_AHEAD = 6 };
+enum { BYTES_AHEAD = HS_VECTOR_BYTES == 64 ? 2048 : 1536, ROWS_AHEAD = 6 };
 
 HS_INLINE compact compact_of(const hs_region *at, const hs_operator *A) {
     const int64_t *stride = at->tile->stride, width = hs_box_extent(at->box, 0);

@@ -40,6 +40,7 @@ HS_INLINE void operator_dots_at(void *context, spot here) {
 static void operator_dots(const hs_region *at, const hs_operator *A, const float *z,
                           const double *p) {
     energies it = {compact_of(at, A), z, .p = p};
+    it.A.ahead *= 3; // It reads few fields and does little, so it gets there sooner.
     if (p) {
         walk_stencil(operator_dots_at, &it, at, WITH_P);
         add_to_sum(at, 1, it.zp);
