@@ -180,7 +180,7 @@ def _parser() -> argparse.ArgumentParser:
     add("file", type=Path, metavar="FILE", help="the machine file to write, or with --check to read")
     add("-m", "--machine", metavar="FILE", help="the real machine (default: this computer, or this allocation)")
     add("--rounds", type=_count, default=3, metavar="N", help="runs of each case; the median counts (default: 3)")
-    add("--check", action="store_true", help="instead, print simulated times against real ones; exit 1 if they differ")
+    add("--check", action="store_true", help="print simulated times against real ones, and exit 1 if they differ")
 
     add = command("report", _report, "make report.html, figures and tables from result folders").add_argument
     add("folders", type=Path, nargs="+", metavar="DIR")

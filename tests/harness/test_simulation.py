@@ -244,7 +244,8 @@ def test_calibrate_replaces_no_file(tmp_path):
 @pytest.mark.exhaustive
 @needs_two_cores
 def test_a_calibrated_machine_runs_every_solver(tmp_path):
-    heatscale(tmp_path, "calibrate", "mine.toml", "--rounds", 1)
+    said = heatscale(tmp_path, "calibrate", "mine.toml", "--rounds", 1, "--check", exit=None)
+    assert f"of {18 * len(NAMES)} are over 25%" in said
     described = (tmp_path / "mine.toml").read_text()
     assert len(tomllib.loads(described)["arithmetic"]) == 2 * (len(NAMES) + 1)
     runs = simulate(tmp_path / "use", study(workers=2, solvers=NAMES), described)

@@ -4,7 +4,7 @@ import json
 import math
 import tempfile
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
@@ -48,14 +48,16 @@ ITERATIONS, USUAL_ITERATIONS = {"ppcg": 2, "mgcg": 4}, 24
 
 
 def calibrate(path: Path, machine_name: str | None, rounds: int, check: bool) -> int:
-    """With `check`, 1 if a simulated time is further from the real one than the tolerance."""
+    """With `check`, 1 if a simulated time is further from the real one than the tolerance. A machine that does not
+    exist yet is measured and checked in the same rounds, so that a host's drift is not taken for the model's error."""
     real = load_machine(find(machine_name, "machine", ".toml", Path()) if machine_name else None)
     if real.simulated or real.needs_job:
         raise InputError("calibrate times a real node: run it on one, or inside an allocation")
     if real.cores < 2:
         raise InputError("calibrate needs two cores or more, to time what passes between them")
     executable(build_folder(), SIMULATOR)
-    if check:
+    simulated = None
+    if check and (path.exists() or path.suffix != ".toml"):
         simulated = load_machine(find(str(path), "machine", ".toml", Path()))
         if not simulated.simulated:
             raise InputError(f"{path} is not a simulated machine")
@@ -69,12 +71,15 @@ def calibrate(path: Path, machine_name: str | None, rounds: int, check: bool) ->
         supervise(Path(work)) as supervisor,
     ):
         bench = _Bench(supervisor, rounds)
-        if check:
-            return _check(bench, real, simulated)
+        studies = _check_studies(real) if check else []
+        checks = [task.launch() for task in _tasks(real, studies)] if check else []
         print(f"Timing {real.name}, {counted(rounds, 'round')}. Nothing else should run on it meanwhile.")
-        path.write_text(_machine_file(_measured(bench, real, Path(work).absolute())), "utf-8")
-    print(f"Wrote {path}. Set its nodes and [network], then give it to `heatscale sweep` with --machine.")
-    return 0
+        if simulated:
+            return _check(bench, simulated, studies, bench.records(checks))
+        measured, records = _measured(bench, real, Path(work).absolute(), checks)
+        path.write_text(_machine_file(measured), "utf-8")
+        print(f"Wrote {path}. Set its nodes and [network], then give it to `heatscale sweep` with --machine.")
+        return _check(bench, load_machine(path), studies, records) if check else 0
 
 
 class _Bench:
@@ -125,14 +130,16 @@ class Sample(NamedTuple):
     seconds: float
 
 
-def _measured(bench: _Bench, real: Machine, work: Path) -> Machine:
-    draft = _probed(bench, real)
-    core = draft.calibration
-    assert core
+def _measured(bench: _Bench, real: Machine, work: Path, others: list[Launch]) -> tuple[Machine, list[list[Record]]]:
+    """The machine, and the records of other launches that take turns with its own."""
     studies = _tile_studies(real, work)
     tasks, ladder = _tasks(real, studies), _tasks(real, _ladder_studies(real))
-    timed = bench.records([task.launch() for task in (*tasks, *ladder)])
-    records, rungs = timed[: len(tasks)], timed[len(tasks) :]
+    probes = _probes(real)
+    timed = iter(bench.records([*(task.launch() for task in (*tasks, *ladder)), *probes, *others]))
+    records, rungs, probed = (list(islice(timed, len(each))) for each in (tasks, ladder, probes))
+    draft = _probed(real, probed)
+    core = draft.calibration
+    assert core
     effective = halfway(
         {
             task.estimate.working_set / task.estimate.cache: median(map(_time_a_byte, own))
@@ -154,7 +161,7 @@ def _measured(bench: _Bench, real: Machine, work: Path) -> Machine:
     )
     by_key = grouped(zip(keys, samples, strict=True), lambda pair: pair[0])
     arithmetic = {key: fit(*(sample for _, sample in pairs)) for key, pairs in by_key.items()}
-    return replace(draft, calibration=replace(core, arithmetic=arithmetic), effective_cache=effective)
+    return replace(draft, calibration=replace(core, arithmetic=arithmetic), effective_cache=effective), list(timed)
 
 
 def _computing(record: Record) -> float:
@@ -229,16 +236,20 @@ def _ceilings(records: list[Record]) -> model.Ceilings:
     )
 
 
-def _probed(bench: _Bench, real: Machine) -> Machine:
-    """A simulated machine with what the probes tell, and as yet no arithmetic."""
-    cores, launcher = real.cores, Launcher(real)
-    layouts = [("omp", Layout(1, 1, 1)), ("omp", Layout(1, cores, 1)), ("mpi", Layout(cores, 1, 1))]
+def _probes(real: Machine) -> list[Launch]:
+    """One thread, all cores as threads and as ranks, and two nodes if there are two."""
+    layouts = [("omp", Layout(1, 1, 1)), ("omp", Layout(1, real.cores, 1)), ("mpi", Layout(real.cores, 1, 1))]
     layouts += [("mpi", Layout(2, 1, 2))] * ((host.allocated_nodes() or real.nodes) > 1)
-    launches = [
-        launcher.wrap(Launch([str(executable(build_folder(), driver)), "--probe", "--json", RECORD]), layout)
+    return [
+        Launcher(real).wrap(Launch([str(executable(build_folder(), driver)), "--probe", "--json", RECORD]), layout)
         for driver, layout in layouts
     ]
-    alone, threads, ranks, *far = map(_ceilings, bench.records(launches))
+
+
+def _probed(real: Machine, probes: list[list[Record]]) -> Machine:
+    """A simulated machine with what the probes tell, and as yet no arithmetic."""
+    cores = real.cores
+    alone, threads, ranks, *far = map(_ceilings, probes)
     packing = 2 * threads.halo_bandwidth  # A thread packs and unpacks each byte, and nothing else.
 
     def carrying(halo_bandwidth: float) -> float:
@@ -310,35 +321,38 @@ thread_latency = "{core.thread_latency * 1e6:.3f} us"
 # ---- Checking
 
 
-def _check(bench: _Bench, real: Machine, simulated: Machine) -> int:
+def _check_layouts(cores: int) -> dict[str, tuple[str, int]]:
+    return {"1 core": ("mpi", 1), f"{cores} ranks": ("mpi", cores), f"{cores} threads": ("omp", cores)}
+
+
+def _check_studies(real: Machine) -> list[dict[str, Any]]:
     """One rank, and all cores as ranks and as threads, on meshes that the calibration did not use."""
-    layouts = {
-        "1 core": ("mpi", 1),
-        f"{real.cores} ranks": ("mpi", real.cores),
-        f"{real.cores} threads": ("omp", real.cores),
-    }
-    studies = [
+    return [
         {"name": f"{solver} {cells} {name}", "kind": "strong", "deck": deck, "cells": cells}
         | {"drivers": driver, "workers": workers}
         | _work(solver, math.prod(map(int, cells.split("x"))) / workers)
         for solver in _solvers(real)
         for deck, meshes in CHECKED.items()
         for cells in meshes
-        for name, (driver, workers) in layouts.items()
+        for name, (driver, workers) in _check_layouts(real.cores).items()
     ]
-    tasks, twins = _tasks(real, studies), _tasks(simulated, studies)
+
+
+def _check(bench: _Bench, simulated: Machine, studies: list[dict[str, Any]], timed: list[list[Record]]) -> int:
+    """`timed` holds the real records of each study."""
     rows: dict[tuple[str, str], list[str]] = {}
     errors, spreads, unlike = [], [], []
-    for task, twin, records in zip(tasks, twins, bench.records([task.launch() for task in tasks]), strict=True):
+    for twin, records in zip(_tasks(simulated, studies), timed, strict=True):
         predicted, times = bench.record(twin.launch()), [record["steady"]["time"] for record in records]
         took = median(times)
         spreads.append(max(times) / min(times) - 1)
         errors.append(predicted["steady"]["time"] / took - 1)
-        row = rows.setdefault((str(task.point.series.solver), task.point.size), [])
+        row = rows.setdefault((str(twin.point.series.solver), twin.point.size), [])
         row += [f"{1e3 * took:.1f}", f"{errors[-1]:+.0%}"]
         if _counts(predicted) != _counts(records[0]):
             made = (record["counts"]["reductions"] for record in (predicted, records[0]))
-            unlike.append("{}: {} reductions, against a real {}".format(task.point.study.name, *made))
+            unlike.append("{}: {} reductions, against a real {}".format(twin.point.study.name, *made))
+    layouts = _check_layouts(max(study["workers"] for study in studies))
     heads = ["solver", "cells", *(head for name in layouts for head in (f"{name}, ms", "error"))]
     print(*columns(heads, [[*key, *row] for key, row in rows.items()], text=2), sep="\n")
     wide = sum(abs(error) > TOLERANCE for error in errors)
