@@ -18,8 +18,13 @@ size_t hs_cpu_cache(void) {
     return (size_t)cache_bytes;
 }
 
+// Under fork-join all threads' shares of the cache hold the one tile, and the entered table knows.
+bool hs_cpu_overflows(const hs_tile *tile, int64_t cell_bytes) {
+    return tile->size * cell_bytes > (int64_t)hs_kernels_entered()->cache_bytes();
+}
+
 bool hs_cpu_streams(const hs_tile *tile) {
-    return tile->size * 4 * (int64_t)sizeof(double) > cache_bytes;
+    return hs_cpu_overflows(tile, 4 * sizeof(double));
 }
 
 // Equal blocks, so that none is a sliver.

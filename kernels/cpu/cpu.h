@@ -25,7 +25,9 @@ HS_DECLARE_ISA(avx512)
 
 // One core's share of the cache, in bytes.
 size_t hs_cpu_cache(void);
-// Whether a solver's few fields on the tile are too large for that cache.
+// Whether so many bytes a cell overflow the cache of the threads that work on the tile.
+bool hs_cpu_overflows(const hs_tile *tile, int64_t cell_bytes);
+// Whether a solver's few fields do.
 bool hs_cpu_streams(const hs_tile *tile);
 
 // Kernels march along the last axis, through blocks of the other axes.

@@ -1,5 +1,6 @@
 // Sets of CPUs, and what is read from /proc and /sys, on made-up machines.
-#include "kernels/kernels.h"
+#include "kernels/cpu/cpu.h"
+#include "kernels/fork_join.h"
 #include "machine/cpus.h"
 #include "machine/proc.h"
 #include "machine/rapl.h"
@@ -182,6 +183,25 @@ static void a_large_field_starts_on_a_large_huge_page(void **state) {
         kernels->release(fields[n], bytes);
 }
 
+static void first_only(void *context, void (*body)(void *argument, int thread), void *argument) {
+    (void)context;
+    body(argument, 0);
+}
+
+static void threads_that_share_a_tile_pool_their_caches(void **state) {
+    (void)state;
+    hs_error error;
+    const int64_t mesh[3] = {256, 256, 1};
+    const hs_tile tile = hs_tile_make(2, mesh, hs_box_of(mesh), 1);
+    hs_fork_join four = {.serial = hs_cpu_kernels(NULL, &error),
+                         .threads = {4, .fork = first_only}};
+    hs_cpu_set_cache(1 << 20);
+    hs_fork_join_enter(&four);
+    assert_false(hs_cpu_streams(&tile));
+    hs_kernels_enter(four.serial);
+    assert_true(hs_cpu_streams(&tile));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_spread_over_cores_before_hardware_threads),
@@ -191,6 +211,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(available_memory_heeds_control_groups, make_root,
                                         remove_root),
         cmocka_unit_test_setup_teardown(rapl_adds_packages_and_memory_once, make_root, remove_root),
+        cmocka_unit_test(threads_that_share_a_tile_pool_their_caches),
         cmocka_unit_test(a_large_field_starts_on_a_large_huge_page),
     };
     return cmocka_run_group_tests(tests, open_machine, close_machine);

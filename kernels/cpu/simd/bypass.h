@@ -15,7 +15,7 @@
 // Such stores must be aligned, and are slow unless they fill whole cache lines.
 HS_INLINE bool should_bypass(const hs_tile *tile, hs_box box) {
     enum { LONG_ROW = 256, BYTES_A_CELL = 16 };
-    return CAN_BYPASS && tile->size * BYTES_A_CELL > (int64_t)hs_cpu_cache() &&
+    return CAN_BYPASS && hs_cpu_overflows(tile, BYTES_A_CELL) &&
            hs_box_extent(box, 0) >= LONG_ROW && tile->stride[1] % HS_ROW_ALIGN == 0 &&
            (box.lo[0] - tile->box.lo[0]) % HS_ROW_ALIGN == 0;
 }
